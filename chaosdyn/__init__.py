@@ -1,0 +1,1 @@
+"""A chaos proxy for DynamoDB."""

@@ -1,0 +1,3 @@
+from chaosdyn.cli import main
+
+main(prog_name="chaosdyn")

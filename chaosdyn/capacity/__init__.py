@@ -1,0 +1,1 @@
+"""What a call costs, and when a table or index runs out."""

@@ -1,0 +1,1 @@
+"""What DynamoDB is: calls, replies, values, schemas and expressions."""

@@ -1,0 +1,84 @@
+"""Replies, from the backend or of our own making."""
+
+import gzip
+import os
+from base64 import b32hexencode
+from typing import Self
+from zlib import crc32
+
+import orjson
+
+from chaosdyn.dynamo.values import Json
+
+type Headers = list[tuple[bytes, bytes]]
+
+SERVICE = "com.amazonaws.dynamodb.v20120810#"
+VALIDATION = "com.amazon.coral.validate#ValidationException"
+
+_REQUEST_ID_SUFFIX = b"VV4KQNSO5AEMVJF66Q9ASUAAJG"
+_CONTENT_TYPE = (b"Content-Type", b"application/x-amz-json-1.0")
+
+
+class Reply:
+    """`body` is as on the wire. `headers` leave out those that frame it, which the doors write."""
+
+    __slots__ = ("_payload", "body", "headers", "status")
+
+    def __init__(self, status: int, headers: Headers, body: bytes) -> None:
+        self.status = status
+        self.headers = headers
+        self.body = body
+        self._payload: Json | None = None
+
+    @classmethod
+    def of(cls, payload: Json, status: int = 200) -> Self:
+        body = orjson.dumps(payload)
+        request_id = b32hexencode(os.urandom(20))[:26] + _REQUEST_ID_SUFFIX
+        headers = [_CONTENT_TYPE, (b"x-amzn-RequestId", request_id), (b"x-amz-crc32", b"%d" % crc32(body))]
+        reply = cls(status, headers, body)
+        reply._payload = payload
+        return reply
+
+    @classmethod
+    def error(cls, type_: str, message: str, status: int = 400) -> Self:
+        return cls.of({"__type": type_, "message": message}, status)
+
+    def payload(self) -> Json:
+        """The decoded body, shared between callers, so never to be changed. Empty if it isn't a JSON object."""
+        if self._payload is None:
+            try:
+                gzipped = self.body.startswith(b"\x1f\x8b")
+                payload = orjson.loads(gzip.decompress(self.body) if gzipped else self.body)
+            except (ValueError, OSError, EOFError):
+                payload = None
+            self._payload = payload if isinstance(payload, dict) else {}
+        return self._payload
+
+    def error_code(self) -> str | None:
+        if self.status == 200:
+            return None
+        return str(self.payload().get("__type", "")).rpartition("#")[2] or None
+
+
+# No reply at all: the door drops the connection.
+DROPPED = Reply(0, [], b"")
+
+
+def server_error(message: str = "Internal server error") -> Reply:
+    return Reply.error(SERVICE + "InternalServerError", message, 500)
+
+
+def unavailable(message: str) -> Reply:
+    return Reply.error("com.amazon.coral.service#ServiceUnavailableException", message, 503)
+
+
+def transaction_cancelled(reasons: list[Json]) -> Reply:
+    codes = ", ".join(reason["Code"] for reason in reasons)
+    return Reply.of(
+        {
+            "__type": SERVICE + "TransactionCanceledException",
+            "CancellationReasons": reasons,
+            "Message": f"Transaction cancelled, please refer cancellation reasons for specific reasons [{codes}]",
+        },
+        400,
+    )

@@ -1,0 +1,26 @@
+"""The time that the models see."""
+
+from time import monotonic, time
+
+
+class Clock:
+    """Seconds since the epoch, never going back. A manual clock moves only when it is advanced."""
+
+    def __init__(self) -> None:
+        self._offset = time() - monotonic()
+        self._stopped_at: float | None = None
+
+    @property
+    def manual(self) -> bool:
+        return self._stopped_at is not None
+
+    def now(self) -> float:
+        return (monotonic() if self._stopped_at is None else self._stopped_at) + self._offset
+
+    def set_manual(self, manual: bool) -> None:
+        now, ticks = self.now(), monotonic()
+        self._stopped_at = ticks if manual else None
+        self._offset = now - ticks
+
+    def advance(self, seconds: float) -> None:
+        self._offset += seconds

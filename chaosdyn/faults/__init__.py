@@ -1,0 +1,1 @@
+"""Scripted faults, one to a file."""

@@ -1,0 +1,1 @@
+"""What an index shows while writes are held back."""

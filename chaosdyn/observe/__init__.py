@@ -1,0 +1,1 @@
+"""What reads the stream of events: metrics, findings, the journal and reports."""

@@ -1,0 +1,27 @@
+"""A rule under `lag`."""
+
+from typing import Literal, override
+
+from chaosdyn.policy.delay import Delay, delay_text
+from chaosdyn.policy.rule import Glob, Rule
+from chaosdyn.policy.units import Share, share_text
+
+
+class LagRule(Rule):
+    index: Glob = "*"
+    """Global secondary index name, as a glob."""
+    reads: Literal["index", "table"] = "index"
+    """`table` holds writes from eventually consistent reads of the base table and its local indexes instead."""
+    delay: Delay
+    """A duration, {min, max}, {p50, p99}, or `hold` to wait for a release."""
+    rate: Share = 1.0
+    """The share of writes that are held back."""
+
+    @override
+    def describe(self) -> str:
+        writes = "Every write" if self.rate == 1 else f"{share_text(self.rate)} of writes"
+        readers = "every global index" if self.index == "*" else f"index {self.index}"
+        if self.reads == "table":
+            readers = "eventually consistent reads of the table and its local indexes"
+        verb = "is" if self.rate == 1 else "are"
+        return f"{writes} to {self.describe_scope()} {verb} hidden from {readers} {delay_text(self.delay)}."

@@ -1,0 +1,72 @@
+"""A policy as a whole."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from chaosdyn.policy.capacity_rule import CapacityRule
+from chaosdyn.policy.expect import Expect
+from chaosdyn.policy.fault_rules import AnyFaultRule
+from chaosdyn.policy.lag_rule import LagRule
+from chaosdyn.policy.model import Model, mistake_at
+from chaosdyn.policy.rule import Rule
+from chaosdyn.policy.units import Duration, Size, duration_text
+
+SECTIONS = ("lag", "capacity", "faults")
+MOST_RULES = 1000
+
+
+class Limits(Model):
+    log_memory: Size = 256 * 1024**2
+    """The most that held writes may take. Beyond it the oldest are released early."""
+    own_reads: float | None = Field(None, ge=1)
+    """The most reads a second that the proxy sends of its own. By default 200 on AWS, and no cap elsewhere."""
+
+
+class Policy(Model):
+    """A chaosdyn policy. An empty one is a plain proxy."""
+
+    version: Literal[1] = 1
+    """The version of this format."""
+    seed: int = 0
+    """The same seed, clock and order of calls give the same faults."""
+    expires: Duration | None = None
+    """Chaos ends this long after the policy first took effect. Required in front of AWS."""
+    lag: list[LagRule] = Field([], max_length=MOST_RULES)
+    """For each index, the first match wins."""
+    capacity: list[CapacityRule] = Field([], max_length=MOST_RULES)
+    """The first match wins."""
+    faults: list[AnyFaultRule] = Field([], max_length=MOST_RULES)
+    """Tried in order: the first that fires is the call's fault."""
+    expect: Expect = Field(default_factory=Expect)
+    limits: Limits = Field(default_factory=Limits)
+
+    @field_validator(*SECTIONS, "expect", "limits", mode="before")
+    @classmethod
+    def _may_be_left_empty(cls, value: Any, info: Any) -> Any:
+        if value is None:
+            return [] if info.field_name in SECTIONS else {}
+        return value
+
+    @model_validator(mode="after")
+    def _name_rules(self) -> Self:
+        names = set()
+        for section in SECTIONS:
+            for place, rule in enumerate(getattr(self, section)):
+                rule.name = rule.name or f"{section}[{place}]"
+                if rule.name in names:
+                    raise mistake_at(section, f"two rules are named {rule.name!r}")
+                names.add(rule.name)
+        return self
+
+    def rules(self) -> Iterator[Rule]:
+        yield from (*self.lag, *self.capacity, *self.faults)
+
+    def describe(self) -> list[str]:
+        lines = [f"{rule.name}: {rule.describe()}" for rule in self.rules()] + self.expect.describe()
+        if not lines:
+            return ["No rules: every call passes through untouched."]
+        if self.expires is not None:
+            lines.append(f"All of this ends after {duration_text(self.expires)}.")
+        return lines

@@ -1,0 +1,1 @@
+"""The capacity model on a virtual clock, with no backend."""

@@ -1,0 +1,62 @@
+"""Backends and proxies start when first needed, and are shared by the tests of one worker."""
+
+import os
+from contextlib import ExitStack
+from functools import cache
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.backends import backend
+from tests.support.proxy import DOORS, serving
+
+# Nothing may reach AWS, whatever the machine is set up for.
+for name in [
+    name for name in os.environ if name.upper().startswith(("AWS_", "CHAOSDYN_", "HTTP_PROXY", "HTTPS_PROXY"))
+]:
+    del os.environ[name]
+os.environ.update(
+    AWS_ACCESS_KEY_ID="testing",
+    AWS_SECRET_ACCESS_KEY="testing",
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_REGION="us-east-1",
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+)
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def backend_url():
+    """A function from a backend's name to its URL."""
+    with ExitStack() as stack:
+        yield cache(lambda name: stack.enter_context(backend(name)))
+
+
+@pytest.fixture(scope="session")
+def shared_proxy(backend_url):
+    with ExitStack() as stack:
+        yield cache(lambda name, door: stack.enter_context(serving("--upstream", backend_url(name), "--door", door)))
+
+
+@pytest.fixture
+def backend_name():
+    """Parametrize this to run a test against other backends."""
+    return "ministack"
+
+
+@pytest.fixture(params=DOORS)
+def door(request):
+    return request.param
+
+
+@pytest.fixture
+def proxy(shared_proxy, backend_name, door):
+    proxy = shared_proxy(backend_name, door)
+    proxy.start_afresh()
+    return proxy

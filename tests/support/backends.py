@@ -1,0 +1,33 @@
+"""The three local backends."""
+
+import os
+import sys
+from contextlib import contextmanager
+
+from tests.support.processes import ROOT, free_port, running
+
+BACKENDS = ("ministack", "moto", "dynalite")
+
+
+@contextmanager
+def backend(name, port=None, **environment):
+    """Yields the URL of a fresh backend."""
+    port = port or free_port()
+    command = {
+        "ministack": [sys.executable, "-m", "ministack"],
+        "moto": [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port],
+        "dynalite": [
+            *("node", ROOT / "tests/node_modules/dynalite/cli.js", "--host", "127.0.0.1", "--port", port),
+            *("--createTableMs", 0, "--deleteTableMs", 0, "--updateTableMs", 0),
+        ],
+    }[name]
+    if name == "ministack":
+        environment |= {
+            "BIND_HOST": "127.0.0.1",
+            "GATEWAY_PORT": str(port),
+            "SFTP_ENABLED": "0",
+            "IOT_MTLS_ENABLED": "0",
+            "DOCKER_HOST": "unix:///nonexistent/docker.sock",
+        }
+    with running(command, port, env={**os.environ, **environment}):
+        yield f"http://127.0.0.1:{port}"
