@@ -1,0 +1,142 @@
+"""The control API. A ValueError is the caller's mistake, and becomes a 400."""
+
+import asyncio
+from collections.abc import Callable
+
+import orjson
+from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic import Field
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from chaosdyn.control.status import rule_status, status_document
+from chaosdyn.control.watcher import Watcher
+from chaosdyn.control.web import answer, read_body
+from chaosdyn.engine.engine import Engine
+from chaosdyn.observe.observatory import Observatory
+from chaosdyn.policy.loading import parse_yaml, validate
+from chaosdyn.policy.model import Model
+from chaosdyn.policy.rule import Glob
+from chaosdyn.policy.schema import NewRule, Policy
+from chaosdyn.policy.units import Duration
+
+
+class ReleaseOrder(Model):
+    table: Glob = "*"
+    index: Glob = "*"
+
+
+class ClockOrder(Model):
+    manual: bool | None = None
+    advance: Duration = 0.0
+
+
+class CallsQuery(Model):
+    after: int = Field(0, ge=0)
+    rule: str | None = None
+
+
+class ReportQuery(Model):
+    since: float | None = None
+    sleeps_skipped: bool = False
+
+
+class Api:
+    def __init__(self, engine: Engine, observatory: Observatory, watcher: Watcher, healthy: Callable[[], bool]) -> None:
+        self._engine = engine
+        self._observatory = observatory
+        self._watcher = watcher
+        self._healthy = healthy
+
+    def routes(self) -> list[Route]:
+        return [
+            Route("/healthz", self.health),
+            Route("/metrics", self.metrics),
+            Route("/api/status", self.status),
+            Route("/api/calls", self.calls),
+            Route("/api/report", self.report),
+            Route("/api/policy", self.policy, methods=["GET", "PUT"]),
+            Route("/api/rules", self.add_rule, methods=["POST"]),
+            Route("/api/rules/{name:path}", self.rule, methods=["GET", "DELETE"]),
+            Route("/api/release", self.release, methods=["POST"]),
+            Route("/api/clock", self.clock, methods=["POST"]),
+            self._switch("/api/pause", self._engine.pause),
+            self._switch("/api/resume", self._engine.resume),
+            self._switch("/api/reset", self._engine.reset),
+        ]
+
+    async def health(self, request: Request) -> Response:
+        healthy = self._healthy()
+        return answer({"healthy": healthy}, 200 if healthy else 503)
+
+    async def metrics(self, request: Request) -> Response:
+        return Response(self._observatory.metrics(), media_type=CONTENT_TYPE_LATEST)
+
+    async def status(self, request: Request) -> Response:
+        return answer(status_document(self._engine, self._observatory, self._watcher))
+
+    async def calls(self, request: Request) -> Response:
+        query = validate(CallsQuery, dict(request.query_params), "query")
+        calls = self._observatory.calls(query.after)
+        return answer({"calls": [call for call in calls if query.rule is None or query.rule in call["matched"]]})
+
+    async def report(self, request: Request) -> Response:
+        given = {name: value for name, value in request.query_params.items() if value}
+        query = validate(ReportQuery, given, "query")
+        return answer(self._observatory.report(query.since, query.sleeps_skipped))
+
+    async def policy(self, request: Request) -> Response:
+        if request.method != "PUT":
+            return answer(self._engine.rulebook.policy.model_dump(mode="json", exclude_none=True))
+        source = request.query_params.get("source", "policy")
+        # A long policy takes a while to parse, and calls must go on meanwhile.
+        policy = await asyncio.to_thread(parse_yaml, Policy, await read_body(request), source)
+        self._engine.apply(policy)
+        return answer({"state": self._engine.state, "description": policy.describe()})
+
+    async def add_rule(self, request: Request) -> Response:
+        rule = (await _order(NewRule, request)).rule
+        return answer({"name": self._engine.add_rule(rule), "description": rule.describe()}, 201)
+
+    async def rule(self, request: Request) -> Response:
+        name, rulebook = request.path_params["name"], self._engine.rulebook
+        rule = next((rule for rule in rulebook.rules() if rule.name == name), None)
+        if rule is None:
+            raise HTTPException(404, f"no rule is named {name!r}")
+        document = rule_status(rule, rulebook, self._observatory.coverage())
+        if request.method == "DELETE":
+            if name not in rulebook.added:
+                raise HTTPException(409, f"{name!r} belongs to the policy: apply a policy without it")
+            self._engine.remove_rule(name)
+        return answer(document)
+
+    async def release(self, request: Request) -> Response:
+        order = await _order(ReleaseOrder, request)
+        return answer({"released": self._engine.release(order.table, order.index)})
+
+    async def clock(self, request: Request) -> Response:
+        order, clock = await _order(ClockOrder, request), self._engine.clock
+        if order.manual is not None:
+            clock.set_manual(order.manual)
+        clock.advance(order.advance)
+        return answer({"now": clock.now(), "manual": clock.manual})
+
+    def _switch(self, path: str, act: Callable[[], None]) -> Route:
+        async def switch(request: Request) -> Response:
+            # These act on the whole proxy, so a body that names a table must not pass for understood.
+            if (await read_body(request)).strip() not in (b"", b"{}"):
+                raise ValueError(f"{path} takes no settings")
+            act()
+            return answer({"state": self._engine.state})
+
+        return Route(path, switch, methods=["POST"])
+
+
+async def _order[M: Model](model: type[M], request: Request) -> M:
+    try:
+        data = orjson.loads(await read_body(request) or b"{}")
+    except orjson.JSONDecodeError as error:
+        raise ValueError(f"the body is not JSON: {error}") from None
+    return validate(model, data, "body")

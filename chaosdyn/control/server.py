@@ -1,0 +1,66 @@
+"""The admin port: uvicorn on the proxy's own event loop, so that no order lands in the middle of a model's step."""
+
+import asyncio
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import override
+
+import uvicorn
+
+from chaosdyn.control.api import Api
+from chaosdyn.control.watcher import Watcher
+from chaosdyn.control.web import application
+from chaosdyn.engine.engine import Engine
+from chaosdyn.observe.observatory import Observatory
+
+
+class _GuestServer(uvicorn.Server):
+    @override
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals belong to whoever runs the loop."""
+        yield
+
+
+class AdminServer:
+    def __init__(
+        self,
+        engine: Engine,
+        observatory: Observatory,
+        watcher: Watcher,
+        *,
+        host: str,
+        port: int,
+        token: str | None,
+        healthy: Callable[[], bool],
+    ) -> None:
+        self._address = (host, port)
+        config = uvicorn.Config(
+            application(Api(engine, observatory, watcher, healthy).routes(), token),
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            log_level="error",
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=2,
+        )
+        self._server = _GuestServer(config)
+        self._serving: asyncio.Task[None] | None = None
+
+    async def start(self) -> int:
+        """The port that it listens on. Raises OSError."""
+        family = socket.AF_INET6 if ":" in self._address[0] else socket.AF_INET
+        listener = socket.create_server(self._address, family=family)
+        # Connections inherit this. Without it a reply's body waits 40 ms behind its headers.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        port: int = listener.getsockname()[1]
+        self._serving = asyncio.create_task(self._server.serve([listener]))
+        return port
+
+    async def stop(self) -> None:
+        if self._serving is not None:
+            self._server.should_exit = True
+            await self._serving

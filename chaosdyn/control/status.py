@@ -1,0 +1,61 @@
+"""The status document: what the proxy is doing at this moment."""
+
+from chaosdyn.control.watcher import Watcher
+from chaosdyn.dynamo.values import Json
+from chaosdyn.engine.engine import Engine
+from chaosdyn.observe.observatory import Observatory
+from chaosdyn.policy.capacity_rule import CapacityRule
+from chaosdyn.policy.lag_rule import LagRule
+from chaosdyn.policy.rule import Rule
+from chaosdyn.policy.rulebook import RuleBook
+
+_UNUSED = {"matched": 0, "fired": 0, "unmodelled": 0}
+
+
+def status_document(engine: Engine, observatory: Observatory, watcher: Watcher) -> Json:
+    rulebook, coverage = engine.rulebook, observatory.coverage()
+    return {
+        "state": engine.state,
+        "expires_at": engine.expires_at,
+        "clock": {"now": engine.clock.now(), "manual": engine.clock.manual},
+        "seed": rulebook.policy.seed,
+        "policy_file": watcher.policy_file and str(watcher.policy_file),
+        "policy_error": watcher.problem,
+        "rules": [rule_status(rule, rulebook, coverage) for rule in rulebook.rules()],
+        "summary": observatory.summary(),
+        "lag": [
+            {
+                "table": view.table.name,
+                "index": view.index_name,
+                "held_writes": view.held_writes,
+                "oldest_seconds": view.oldest_seconds,
+            }
+            for view in engine.lagging.status()
+        ],
+        "log": {"bytes": engine.lagging.log_bytes, "released_early": engine.lagging.released_early},
+        "capacity": [
+            {
+                "table": resource.table.name,
+                "index": resource.index_name,
+                "read_units": resource.read_units,
+                "write_units": resource.write_units,
+                "partitions": [
+                    {"read_load": part.read_load, "write_load": part.write_load, "queue_seconds": part.queue_seconds}
+                    for part in resource.partitions
+                ],
+                "hot_keys": [{"key": observatory.key_label(hot.key), "share": hot.share} for hot in resource.hot_keys],
+            }
+            for resource in engine.admission.status()
+        ],
+    }
+
+
+def rule_status(rule: Rule, rulebook: RuleBook, coverage: dict[str, Json]) -> Json:
+    return {
+        "name": rule.name,
+        "section": "lag" if isinstance(rule, LagRule) else "capacity" if isinstance(rule, CapacityRule) else "faults",
+        "description": rule.describe(),
+        "added": rule.name in rulebook.added,
+        **_UNUSED,
+        **coverage.get(rule.name, {}),
+    }
