@@ -9,7 +9,7 @@ from chaosdyn.dynamo.reads import Read, parse_read
 from chaosdyn.dynamo.schema import Index, Table, table_name
 from chaosdyn.dynamo.throttling import Throttle
 from chaosdyn.dynamo.unmodelled import Unmodelled
-from chaosdyn.dynamo.values import Item, Json, Key
+from chaosdyn.dynamo.values import Item, Json, Key, key_text, scalar_text
 from chaosdyn.dynamo.writes import Write, parse_write
 
 
@@ -94,8 +94,23 @@ class Action:
             self._write = parse_write(self.kind, self.params, self.table)
         return self._write
 
+    def limit_to(self, items: int) -> None:
+        """Lowers the Limit of a Query, Scan or SELECT, in the call's parameters too."""
+        for params in (self.params, self.statement or {}):
+            params["Limit"] = items
+        self._read = None
+
     def partition(self) -> Key | None:
         """The partition key that it addresses: the index's for an index Query, and None for a Scan."""
         if self.key is not None:
             return self.key[:1]
         return self.read().partition if self.table is not None and self.kind is Kind.QUERY else None
+
+    def partition_text(self) -> str | None:
+        """What a rule's `key_prefix` is held against."""
+        partition = self.partition()
+        return None if partition is None else scalar_text(partition[0])
+
+    def address(self) -> str:
+        """Names what a bound action is aimed at, for repeatable draws."""
+        return f"{self.table_name}/{self.index_name or ''}/{key_text(self.key or ())}"

@@ -88,8 +88,8 @@ class Table:
     size_bytes: int
 
     @classmethod
-    def parse(cls, description: Json, tenant: str = "") -> Self:
-        """From DescribeTable's `Table`. Emulators reuse ARNs, so `tenant` keeps their callers apart."""
+    def parse(cls, description: Json) -> Self:
+        """From DescribeTable's `Table`."""
         name, arn = description["TableName"], description["TableArn"]
         types = {a["AttributeName"]: a["AttributeType"] for a in description["AttributeDefinitions"]}
         keys = KeySchema.parse(description["KeySchema"], types)
@@ -104,7 +104,7 @@ class Table:
         return cls(
             name=name,
             arn=arn,
-            identity=f"{tenant} {arn} {description.get('CreationDateTime')} {description.get('TableId')}",
+            identity=f"{arn} {description.get('CreationDateTime')} {description.get('TableId')}",
             keys=keys,
             indexes=indexes,
             global_indexes=tuple(index for index in indexes.values() if index.is_global),
@@ -112,6 +112,9 @@ class Table:
             throughput=throughput,
             size_bytes=description.get("TableSizeBytes") or 0,
         )
+
+    def is_set_up_like(self, other: Self) -> bool:
+        return (self.indexes, self.on_demand, self.throughput) == (other.indexes, other.on_demand, other.throughput)
 
 
 def _parse_index(index: Json, is_global: bool, table_arn: str, table: KeySchema, types: dict[str, str]) -> Index:

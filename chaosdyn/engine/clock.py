@@ -9,6 +9,7 @@ class Clock:
     def __init__(self) -> None:
         self._offset = time() - monotonic()
         self._stopped_at: float | None = None
+        self.advanced = 0.0
 
     @property
     def manual(self) -> bool:
@@ -24,3 +25,4 @@ class Clock:
 
     def advance(self, seconds: float) -> None:
         self._offset += seconds
+        self.advanced += seconds

@@ -31,8 +31,11 @@ class Event:
         self.started = started  # by the engine's clock, as `ended` is
 
 
+type ChangeKind = Literal["policy", "rule_added", "rule_removed", "release", "pause", "resume", "reset", "expired"]
+
+
 class Change(NamedTuple):
-    kind: Literal["policy", "rule_added", "rule_removed", "release", "pause", "resume", "reset", "expired"]
+    kind: ChangeKind
     time: float
     detail: str = ""  # the rule's name, for rule_added and rule_removed
 

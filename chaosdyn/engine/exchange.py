@@ -67,6 +67,10 @@ class Exchange:
             raise Unmodelled(_READ_FAILURES.get(reply.error_code() or "", "read_failed"))
         return reply.payload()
 
+    def about(self, call: Call) -> "Exchange":
+        """For a call that we made up on this one's behalf. What it costs is recorded here."""
+        return Exchange(call, self.upstream, self.event, self._budget)
+
     def unmodelled(self, table: str, cause: str) -> None:
         if (table, cause) not in self.event.unmodelled:
             self.event.unmodelled += ((table, cause),)

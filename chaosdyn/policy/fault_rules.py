@@ -5,11 +5,12 @@ from typing import Annotated, Any, Literal, Self, get_args, override
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from chaosdyn.dynamo.actions import Action
 from chaosdyn.dynamo.calls import DATA_OPERATIONS
 from chaosdyn.dynamo.throttling import REASONS, ThrottleException
 from chaosdyn.policy.delay import Delay, delay_text
 from chaosdyn.policy.model import fold, mistake_at, spelling
-from chaosdyn.policy.rule import Glob, Rule
+from chaosdyn.policy.rule import Glob, Rule, glob_matches
 from chaosdyn.policy.units import Share, share_text
 
 
@@ -50,6 +51,20 @@ class FaultRule(Rule):
     @property
     def most_firings(self) -> int | None:
         return self.times or (1 if self.until else None)
+
+    def global_index(self, action: Action) -> str | None:
+        """The one that a read reads. For a write, the table's first that the rule may mean."""
+        if action.kind.is_read:
+            return action.index.name if action.index and action.index.is_global else None
+        names = (index.name for index in action.table.global_indexes) if action.table else ()
+        return next((name for name in names if glob_matches(self.index or "*", name)), None)
+
+    def suits_index(self, action: Action) -> bool:
+        if self.index is None:
+            return True
+        if action.kind.is_read:
+            return action.index is not None and glob_matches(self.index, action.index.name)
+        return self.global_index(action) is not None
 
     def effect(self) -> str:
         raise NotImplementedError

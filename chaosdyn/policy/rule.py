@@ -1,15 +1,23 @@
 """What every kind of rule has: a name, and the calls that it may touch."""
 
+import re
 from fnmatch import fnmatchcase
 from typing import Annotated
 
-from pydantic import Field, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints
 
 from chaosdyn.dynamo.actions import Action
-from chaosdyn.dynamo.values import scalar_text
 from chaosdyn.policy.model import Model
 
-Glob = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=255)]
+
+def _could_match(pattern: str) -> str:
+    if stray := re.search(r"[^\w.*?\[\]!-]", pattern, re.ASCII):
+        raise ValueError(f"no table or index has {stray[0]!r} in its name, so {pattern!r} would match nothing")
+    return pattern
+
+
+Label = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=255)]
+Glob = Annotated[Label, AfterValidator(_could_match)]
 
 
 def glob_matches(pattern: str, name: str) -> bool:
@@ -23,17 +31,17 @@ class Rule(Model):
     """Table name, as a glob."""
     key_prefix: str | None = None
     """Only calls whose partition key starts with this."""
-    client: Glob | None = None
+    client: Label | None = None
     """Only callers with this label, as a glob."""
+
+    def admits(self, client: str) -> bool:
+        return self.client is None or glob_matches(self.client, client)
 
     def covers(self, action: Action, client: str) -> bool:
         """For an action on a table that the rule matches. Raises Unmodelled."""
-        if self.client is not None and not glob_matches(self.client, client):
+        if not self.admits(client):
             return False
-        if self.key_prefix is None:
-            return True
-        partition = action.partition()
-        return partition is not None and scalar_text(partition[0]).startswith(self.key_prefix)
+        return self.key_prefix is None or (action.partition_text() or "").startswith(self.key_prefix)
 
     def describe(self) -> str:
         """What the rule will do, in a sentence or two."""

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Self
 
+from chaosdyn.dynamo.calls import DATA_OPERATIONS
 from chaosdyn.policy.capacity_rule import CapacityRule
 from chaosdyn.policy.dice import Dice
 from chaosdyn.policy.expect import Unique
@@ -10,14 +12,28 @@ from chaosdyn.policy.fault_rules import FaultRule
 from chaosdyn.policy.lag_rule import LagRule
 from chaosdyn.policy.rule import Rule, glob_matches
 from chaosdyn.policy.schema import MOST_RULES, Policy
+from chaosdyn.policy.scoped import Scoped
 
 
 @dataclass(frozen=True, slots=True)
 class TableRules:
-    lag: tuple[LagRule, ...]
-    capacity: tuple[CapacityRule, ...]
-    faults: tuple[FaultRule, ...]
+    lag: Scoped[LagRule]
+    capacity: Scoped[CapacityRule]
+    faults: dict[str, Scoped[FaultRule]]  # by operation
     unique: tuple[Unique, ...]
+
+    @classmethod
+    def of(cls, rules: list[Rule], unique: tuple[Unique, ...]) -> Self:
+        faults = [rule for rule in rules if isinstance(rule, FaultRule)]
+        return cls(
+            Scoped(rule for rule in rules if isinstance(rule, LagRule)),
+            Scoped(rule for rule in rules if isinstance(rule, CapacityRule)),
+            {op: Scoped(rule for rule in faults if op in (rule.operation or (op,))) for op in DATA_OPERATIONS},
+            unique,
+        )
+
+
+NO_RULES = TableRules.of([], ())
 
 
 class RuleBook:
@@ -29,6 +45,7 @@ class RuleBook:
         self.dice = Dice(policy.seed)
         self.active = True
         self.for_table = lru_cache(maxsize=1024)(self._for_table)
+        self._changed()
 
     def rules(self) -> list[Rule]:
         return [*reversed(self.added.values()), *self.policy.rules()]
@@ -39,38 +56,35 @@ class RuleBook:
         if policy.seed != self.policy.seed:
             self.dice = Dice(policy.seed)
         self.policy = policy
-        self.for_table.cache_clear()
+        self._changed()
 
     def add(self, rule: Rule) -> None:
-        if any(other.name == rule.name for other in self.rules()):
+        if rule.name in self.places:
             raise ValueError(f"a rule is already named {rule.name!r}")
         if len(self.added) >= MOST_RULES:
             raise ValueError(f"at most {MOST_RULES} rules can be added")
         self.added[rule.name] = rule
-        self.for_table.cache_clear()
+        self._changed()
 
     def remove(self, name: str) -> None:
         del self.added[name]
-        self.for_table.cache_clear()
+        self._changed()
 
     def reset(self) -> None:
         self.added.clear()
         self.dice = Dice(self.policy.seed)
-        self.for_table.cache_clear()
+        self._changed()
 
     def set_active(self, active: bool) -> None:
         """While inactive no rule matches. What the policy expects is still checked."""
         self.active = active
+        self._changed()
+
+    def _changed(self) -> None:
+        self.places = {rule.name: place for place, rule in enumerate(self.rules())}
         self.for_table.cache_clear()
 
     def _for_table(self, table: str) -> TableRules | None:
         rules = [rule for rule in self.rules() if self.active and glob_matches(rule.table, table)]
         unique = tuple(u for u in self.policy.expect.unique if glob_matches(u.table, table))
-        if not rules and not unique:
-            return None
-        return TableRules(
-            tuple(rule for rule in rules if isinstance(rule, LagRule)),
-            tuple(rule for rule in rules if isinstance(rule, CapacityRule)),
-            tuple(rule for rule in rules if isinstance(rule, FaultRule)),
-            unique,
-        )
+        return TableRules.of(rules, unique) if rules or unique else None

@@ -1,9 +1,9 @@
 """A policy as a whole."""
 
 from collections.abc import Iterator
-from typing import Any, Literal, Self
+from typing import Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from chaosdyn.policy.capacity_rule import CapacityRule
 from chaosdyn.policy.expect import Expect
@@ -27,7 +27,7 @@ class Limits(Model):
 class Policy(Model):
     """A chaosdyn policy. An empty one is a plain proxy."""
 
-    version: Literal[1] = 1
+    version: int = Field(1, ge=1)
     """The version of this format."""
     seed: int = 0
     """The same seed, clock and order of calls give the same faults."""
@@ -44,10 +44,17 @@ class Policy(Model):
 
     @field_validator(*SECTIONS, "expect", "limits", mode="before")
     @classmethod
-    def _may_be_left_empty(cls, value: Any, info: Any) -> Any:
+    def _may_be_left_empty(cls, value: Any, info: ValidationInfo) -> Any:
         if value is None:
             return [] if info.field_name in SECTIONS else {}
         return value
+
+    @field_validator("version")
+    @classmethod
+    def _is_known(cls, version: int) -> int:
+        if version > 1:
+            raise ValueError(f"format {version} needs a newer chaosdyn; this one reads format 1")
+        return version
 
     @model_validator(mode="after")
     def _name_rules(self) -> Self:
@@ -70,3 +77,26 @@ class Policy(Model):
         if self.expires is not None:
             lines.append(f"All of this ends after {duration_text(self.expires)}.")
         return lines
+
+
+class NewRule(Model):
+    """One rule to add to a running proxy, under the name of its section."""
+
+    lag: LagRule | None = None
+    capacity: CapacityRule | None = None
+    faults: AnyFaultRule = None
+
+    @model_validator(mode="after")
+    def _has_one(self) -> Self:
+        if sum(getattr(self, section) is not None for section in SECTIONS) != 1:
+            raise ValueError("give exactly one of lag, capacity and faults")
+        return self
+
+    @property
+    def rule(self) -> Rule:
+        rule: Rule = self.lag or self.capacity or self.faults
+        return rule
+
+
+def json_schema() -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Policy.model_json_schema()}

@@ -1,0 +1,61 @@
+"""Holding actions back from the backend, and telling the caller so as DynamoDB would."""
+
+import orjson
+
+from chaosdyn.dynamo.actions import Action, Outcome
+from chaosdyn.dynamo.calls import Call, Shape
+from chaosdyn.dynamo.replies import Reply, transaction_cancelled
+from chaosdyn.dynamo.throttling import Throttle
+from chaosdyn.dynamo.values import Json
+
+
+def refuse_whole(call: Call, throttle: Throttle) -> Reply:
+    """The reply to a call of which nothing is sent, as `throttle` stops all of it."""
+    in_statements = call.operation == "BatchExecuteStatement"
+    for action in call.actions:
+        action.outcome = Outcome.UNPROCESSED if in_statements else Outcome.REFUSED
+    if in_statements:
+        return Reply.of({"Responses": [_statement_error(a, a.throttle or throttle) for a in call.actions]})
+    if call.shape is Shape.TRANSACTION and throttle.cancels:
+        reasons = [action.throttle.entry_error() if action.throttle else {"Code": "None"} for action in call.actions]
+        return transaction_cancelled(reasons)
+    return throttle.reply()
+
+
+def body_with_only(call: Call, actions: list[Action]) -> bytes:
+    if call.operation == "BatchExecuteStatement":
+        return orjson.dumps(call.params | {"Statements": [action.statement for action in actions]})
+    return orjson.dumps(call.params | {"RequestItems": _request_items(actions, {})})
+
+
+def with_withheld(call: Call, reply: Reply, withheld: list[Action]) -> Reply:
+    """The backend's successful reply to part of a batch, as a reply to all of it."""
+    payload = dict(reply.payload())
+    if call.operation == "BatchExecuteStatement":
+        answers = iter(payload["Responses"])
+        payload["Responses"] = [
+            _statement_error(action, action.throttle) if action.throttle else next(answers) for action in call.actions
+        ]
+    elif call.operation == "BatchWriteItem":
+        payload["UnprocessedItems"] = _request_items(withheld, payload.get("UnprocessedItems") or {})
+    else:
+        payload["UnprocessedKeys"] = _request_items(withheld, payload.get("UnprocessedKeys") or {})
+        payload["Responses"] = {action.reference: [] for action in withheld} | (payload.get("Responses") or {})
+    return Reply.of(payload)
+
+
+def _statement_error(action: Action, throttle: Throttle) -> Json:
+    return {"Error": throttle.entry_error(), "TableName": action.table_name}
+
+
+def _request_items(actions: list[Action], others: Json) -> Json:
+    """`others`, a RequestItems of BatchWriteItem or BatchGetItem, with these actions added."""
+    items = dict(others)
+    for action in actions:
+        if action.kind.is_read:
+            shared = {name: value for name, value in action.params.items() if name != "Key"}
+            keys = items.get(action.reference, {}).get("Keys", ())
+            items[action.reference] = shared | {"Keys": [*keys, action.params["Key"]]}
+        else:
+            items[action.reference] = [*items.get(action.reference, ()), {f"{action.kind}Request": action.params}]
+    return items

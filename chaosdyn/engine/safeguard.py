@@ -1,0 +1,25 @@
+"""The limits on what may be asked of an engine. Against a local backend there are none."""
+
+from collections.abc import Sequence
+
+from chaosdyn.policy.rule import Rule
+from chaosdyn.policy.schema import Policy
+
+
+class Safeguard:
+    own_reads: float | None = None  # the cap where the policy sets none
+    _began: float | None = None
+
+    def vet(self, policy: Policy, rules: Sequence[Rule]) -> None:
+        """Asked before a policy or an added rule takes effect, with all the rules. Raises ValueError."""
+
+    def began(self, policy: Policy, now: float) -> float:
+        """When the `expires` period began, in real time. Asked of every policy: a reload doesn't restart it."""
+        if policy.expires is None:
+            self._began = None
+        elif self._began is None:
+            self._began = now
+        return self._began or now
+
+    def reset(self) -> None:
+        self._began = None

@@ -1,0 +1,126 @@
+"""The tables that calls name, each described once and kept up to date."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from time import monotonic
+
+from chaosdyn.dynamo.schema import Table, table_name
+from chaosdyn.dynamo.unmodelled import Unmodelled
+from chaosdyn.dynamo.values import MALFORMED, Json
+from chaosdyn.engine.exchange import Exchange
+
+# How long a change made around the proxy can go unnoticed. These follow real time, as the backend does.
+FRESH_SECONDS = 10.0
+CHANGING_SECONDS = 0.5  # while a table or index is not ACTIVE, and between doubts
+MOST_REFERENCES = 4096
+
+type Reference = tuple[str, str]  # tenant, and name or ARN
+
+
+@dataclass(slots=True)
+class _Known:
+    """Shared by all references to one table, so that the models see one Table for it."""
+
+    table: Table
+    described_at: float = 0.0
+    fresh_until: float = 0.0
+
+
+class Schemas:
+    def __init__(self, on_change: Callable[[Table, Table], None], on_drop: Callable[[Table], None]) -> None:
+        self._on_change = on_change
+        self._on_drop = on_drop
+        self._known: dict[Reference, _Known] = {}
+        self._denied_until: dict[Reference, float] = {}
+        self._describing: dict[Reference, asyncio.Event] = {}
+        self._changes = 0
+
+    def tables(self) -> list[Table]:
+        return list({known.table.identity: known.table for known in self._known.values()}.values())
+
+    def cached(self, reference: Reference) -> Table | None:
+        known = self._known.get(reference)
+        return None if known is None else known.table
+
+    def fresh(self, reference: Reference) -> Table | None:
+        known = self._known.get(reference)
+        return known.table if known is not None and monotonic() < known.fresh_until else None
+
+    async def describe(self, reference: Reference, exchange: Exchange) -> Table:
+        """Single-flight. Where the read fails, an older description still serves. Raises Unmodelled."""
+        if (describing := self._describing.get(reference)) is not None:
+            with exchange:
+                await describing.wait()
+            if table := self.fresh(reference):
+                return table
+        if monotonic() < self._denied_until.get(reference, 0):
+            raise Unmodelled("read_denied")
+        self._describing[reference] = done = asyncio.Event()
+        changes = self._changes
+        try:
+            params = {"TableName": reference[1]}
+            payload = await exchange.read("DescribeTable", params, table_name(reference[1]), "describe")
+            return self._learn(reference, payload, overtaken=changes != self._changes)
+        except Unmodelled as error:
+            return self._fall_back(reference, error)
+        finally:
+            if self._describing.get(reference) is done:
+                del self._describing[reference]
+            done.set()
+
+    def doubt(self, reference: Reference) -> bool:
+        """A call doesn't fit the description. True if it is old enough to be worth reading again."""
+        known = self._known.get(reference)
+        return known is not None and monotonic() - known.described_at > CHANGING_SECONDS
+
+    def changed(self, name: str) -> None:
+        self._changes += 1
+        for known in self._known.values():
+            if known.table.name == name:
+                known.fresh_until = 0.0
+
+    def dropped(self, reference: Reference) -> None:
+        self._changes += 1
+        if (known := self._known.get(reference)) is not None:
+            self._known = {other: kept for other, kept in self._known.items() if kept is not known}
+            self._on_drop(known.table)
+
+    def clear(self) -> None:
+        self._changes += 1
+        self._known.clear()
+        self._denied_until.clear()
+
+    def _learn(self, reference: Reference, payload: Json, overtaken: bool) -> Table:
+        try:
+            description = payload["Table"]
+            table = Table.parse(description)
+            indexes = description.get("GlobalSecondaryIndexes") or ()
+            statuses = {description.get("TableStatus"), *(index.get("IndexStatus") for index in indexes)}
+        except MALFORMED:
+            raise Unmodelled("unreadable_description") from None
+        if (old := self.cached(reference)) is not None and old.identity != table.identity:
+            self.dropped(reference)
+        known = next((k for k in self._known.values() if k.table.identity == table.identity), None) or _Known(table)
+        if not known.table.is_set_up_like(table):
+            old, known.table = known.table, table
+            self._on_change(old, table)
+        known.described_at = monotonic()
+        lasts = FRESH_SECONDS if statuses <= {"ACTIVE", None} else CHANGING_SECONDS
+        known.fresh_until = 0.0 if overtaken else known.described_at + lasts
+        self._known[reference] = known
+        if len(self._known) > MOST_REFERENCES:
+            del self._known[next(iter(self._known))]
+        return known.table
+
+    def _fall_back(self, reference: Reference, error: Unmodelled) -> Table:
+        if error.cause == "table_not_found":
+            self.dropped(reference)
+        if (known := self._known.get(reference)) is not None:
+            known.fresh_until = monotonic() + CHANGING_SECONDS
+            return known.table
+        if error.cause == "read_denied":
+            if len(self._denied_until) >= MOST_REFERENCES:
+                self._denied_until.clear()
+            self._denied_until[reference] = monotonic() + FRESH_SECONDS
+        raise error
