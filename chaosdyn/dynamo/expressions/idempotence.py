@@ -1,0 +1,61 @@
+"""Whether applying an update a second time can change the item again.
+
+It can if it adds to a number or a list, removes a list's element (the next one moves into its place), or reads what
+it also writes. Setting a list's element counts as idempotent, although it appends when the list is too short: that
+depends on the item, and an update that is wrongly blamed would fail someone's run.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from chaosdyn.dynamo.expressions.data import number
+from chaosdyn.dynamo.expressions.paths import overlap
+from chaosdyn.dynamo.expressions.tree import Node, Path, walk
+from chaosdyn.dynamo.values import Value
+
+
+def cumulative_operands(actions: Sequence[Node]) -> list[str] | None:
+    """The placeholders whose values pile up: the update is idempotent if all are neutral. None if it never is."""
+    removed = [action.args[0].args for action in actions if action.op == "remove"]
+    assignments = [action.args for action in actions if action.op == "set"]
+    gone = [path for path in removed if type(path[-1]) is str]
+    if any(path[: len(lost)] == lost for _, source in assignments for path in _required(source) for lost in gone):
+        return []  # a rename: the second attempt finds nothing to read, and fails
+    if len(gone) < len(removed):
+        return None
+    written = [action.args[0].args for action in actions]
+    operands = [action.args[1].args[0] for action in actions if action.op == "add"]
+    for target, source in assignments:
+        if (more := _piling_up(source, target, written)) is None:
+            return None
+        operands += more
+    return operands
+
+
+def is_neutral(value: Value) -> bool:
+    """Whether adding it again changes nothing: zero, an empty list, or any set."""
+    return not number(value) if "N" in value else not value.get("L")
+
+
+def _required(source: Node) -> Iterator[Path]:
+    if source.op == "path":
+        yield source.args
+    elif source.op not in ("value", "if_not_exists"):
+        for operand in source.args:
+            yield from _required(operand)
+
+
+def _piling_up(source: Node, target: Node, written: list[Path]) -> list[str] | None:
+    def is_steady(tree: Node) -> bool:
+        return not any(overlap(part.args, path) for part in walk(tree) if part.op == "path" for path in written)
+
+    op, args = source
+    if source == target or is_steady(source) or (op == "if_not_exists" and args[0] == target):
+        return []
+    if op == "path":
+        return None
+    if op == "if_not_exists":
+        return _piling_up(args[1], target, written) if is_steady(args[0]) else None
+    for base, step in (args,) if op == "-" else (args, args[::-1]):
+        if step.op == "value" and (rest := _piling_up(base, target, written)) is not None:
+            return [*rest, step.args[0]]
+    return None

@@ -1,0 +1,45 @@
+"""A Put, Update, Delete or ConditionCheck, parsed, whichever of its forms it came in."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from chaosdyn.dynamo.expressions import forms
+from chaosdyn.dynamo.kinds import Kind
+from chaosdyn.dynamo.schema import Table
+from chaosdyn.dynamo.unmodelled import Unmodelled
+from chaosdyn.dynamo.values import MALFORMED, Item, Json
+
+
+@dataclass(slots=True)
+class Write:
+    condition: Callable[[Item], bool] | None  # an absent item is {}
+    apply: Callable[[Item | None], Item | None]  # before to after, leaving `before` as it is; raises Unmodelled
+    idempotent: bool  # False if applying it twice can differ from once: ADD of a number, a = a + 1, list_append
+    assigned: Item  # top-level attributes that it sets to values given in the request
+
+
+def parse_write(kind: Kind, params: Json, table: Table) -> Write:
+    """Raises Unmodelled, and so do the functions in the result."""
+    try:
+        condition = forms.condition(params, "ConditionExpression", "Expected")
+        subject = params["Item" if kind is Kind.PUT else "Key"]
+        if type(subject) is not dict:
+            raise Unmodelled("malformed_request")
+        if kind is Kind.PUT:
+            return Write(condition, lambda before: subject, True, subject)
+        if kind is Kind.UPDATE:
+            if len(subject) != len(table.keys.attributes):
+                raise Unmodelled("invalid_key")
+            update, values = forms.update(params)
+            return Write(condition, update.bind(subject, values), update.is_idempotent(values), update.assigned(values))
+    except MALFORMED:
+        raise Unmodelled("malformed_request") from None
+    return Write(condition, _delete if kind is Kind.DELETE else _keep, True, {})
+
+
+def _delete(before: Item | None) -> None:
+    return None
+
+
+def _keep(before: Item | None) -> Item | None:
+    return before
