@@ -1,0 +1,82 @@
+"""PartiQL statements, translated into classic calls."""
+
+from typing import NamedTuple
+
+from chaosdyn.dynamo.expressions.forms import Translation
+from chaosdyn.dynamo.expressions.memo import Memo
+from chaosdyn.dynamo.expressions.tree import Node, node
+from chaosdyn.dynamo.kinds import Kind
+from chaosdyn.dynamo.partiql.literals import Literals
+from chaosdyn.dynamo.partiql.selects import translate_select
+from chaosdyn.dynamo.partiql.syntax import Head, PartiQL, Statement
+from chaosdyn.dynamo.partiql.where import Where
+from chaosdyn.dynamo.schema import Table
+from chaosdyn.dynamo.unmodelled import Unmodelled
+from chaosdyn.dynamo.values import MALFORMED, Item, Json
+
+__all__ = ["Head", "head", "translate"]
+
+
+class _Prepared(NamedTuple):
+    statement: Statement  # with placeholders for its literals
+    literals: Literals
+    where: Where | None
+
+
+def _prepare(text: str) -> _Prepared:
+    parsed: Statement = _LANGUAGE.parse(text, "statement")
+    literals = Literals(tree for tree in (parsed.where, parsed.body) if tree)
+    where, body = (tree and literals.lift(tree) for tree in (parsed.where, parsed.body))
+    return _Prepared(parsed._replace(where=where, body=body), literals, where and Where(where))
+
+
+_LANGUAGE = PartiQL()
+_PREPARED = Memo(_prepare)
+
+
+def head(statement: str) -> Head:
+    """Parses the whole statement, cached. Raises Unmodelled, unless it is one statement about one table."""
+    try:
+        return _PREPARED[statement].statement.head
+    except MALFORMED:
+        raise Unmodelled("malformed_request") from None
+
+
+def translate(entry: Json, table: Table) -> tuple[Kind, Json]:
+    """The classic call for an entry's Statement, Parameters, ConsistentRead and Limit. Raises Unmodelled.
+
+    The parameters are a `Translation`, which `parse_read` and `parse_write` need as it is.
+    """
+    try:
+        statement, literals, where = _PREPARED[entry["Statement"]]
+        values = literals.values(entry.get("Parameters") or [])
+        if statement.head.kind is Kind.SCAN:
+            return translate_select(statement, where, values, entry, table)
+        return statement.head.kind, _translate_write(statement, where, values, table)
+    except MALFORMED:
+        raise Unmodelled("malformed_request") from None
+
+
+def _translate_write(statement: Statement, where: Where | None, values: Item, table: Table) -> Translation:
+    kind = statement.head.kind
+    write = Translation(TableName=table.name)
+    write.operands = values
+    if kind is Kind.UPDATE:
+        write.changes = statement.body
+    if kind is Kind.PUT:
+        (item,) = values.values()
+        write["Item"], write.condition = item["M"], _absent(table)
+    elif not where or not (key := where.key(table.keys, values)):
+        raise Unmodelled("invalid_statement")
+    else:
+        # The clause tests the key too, so it fails on an absent item. Only a DELETE forgives that.
+        write["Key"] = key
+        if kind is not Kind.DELETE:
+            write.condition = where.tree
+        elif where.size > len(key):
+            write.condition = node("or", _absent(table), where.tree)
+    return write
+
+
+def _absent(table: Table) -> Node:
+    return node("attribute_not_exists", node("path", table.keys.attributes[0][0]))
