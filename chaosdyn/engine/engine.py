@@ -114,6 +114,11 @@ class Engine:
         self._story.script.keep_only(self.rulebook.rules())
         self._announce("rule_removed", name)
 
+    async def end_delays(self, rule: str | None = None) -> None:
+        """Wakes the calls that a latency rule, or any, is delaying, and waits until they have ended."""
+        for call in self._story.delays.wake(rule):
+            await call.ended.wait()
+
     def release(self, table: str = "*", index: str = "*") -> int:
         released = self._release(table, index)
         self._announce("release")
@@ -171,6 +176,7 @@ class Engine:
     def _follow_state(self) -> None:
         self.rulebook.set_active(not (self._paused or self._expired))
         if not self.rulebook.active:
+            self._story.delays.wake()
             self._release("*", "*")
 
     def _release(self, table: str, index: str) -> int:

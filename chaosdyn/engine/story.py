@@ -1,7 +1,5 @@
 """The story of one call: bind, scripted faults, admit, snapshot, forward, overlay."""
 
-import asyncio
-
 from chaosdyn.dynamo.actions import Action, Outcome
 from chaosdyn.dynamo.calls import Shape
 from chaosdyn.dynamo.outcomes import mark
@@ -12,6 +10,7 @@ from chaosdyn.engine import matching, page_faults
 from chaosdyn.engine.admission import Admission
 from chaosdyn.engine.binding import Bound, bind
 from chaosdyn.engine.clock import Clock
+from chaosdyn.engine.delays import Delays
 from chaosdyn.engine.exchange import Exchange
 from chaosdyn.engine.forwarding import Forwarding, withhold
 from chaosdyn.engine.lagging import Lagging
@@ -28,6 +27,7 @@ class Story:
         self.lagging = Lagging(rulebook, clock)
         self.admission = Admission(rulebook, clock)
         self.script = Script()
+        self.delays = Delays()
         self.schemas = Schemas(self.lagging.table_changed, self._forget)
         self.forwarding = Forwarding(self.schemas, clock)
 
@@ -47,8 +47,9 @@ class Story:
         plan = self._plan_faults(exchange, bound)
         if plan is None:
             return await self._serve(exchange, bound)
+        serve = self._serve_late if plan.request_delay or plan.reply_delay else self._serve_with_faults
         try:
-            return await self._serve_with_faults(exchange, bound, plan)
+            return await serve(exchange, bound, plan)
         finally:
             for rule in plan.fired:
                 exchange.fired(rule)
@@ -66,24 +67,27 @@ class Story:
             exchange.unmodelled(bound[0][0].table_name, plan.impossible)
         return plan if plan.fired else None
 
-    async def _serve_with_faults(self, exchange: Exchange, bound: Bound, plan: Plan) -> Reply:
-        if plan.request_delay:
-            await _wait(exchange, plan.request_delay)
+    async def _serve_late(self, exchange: Exchange, bound: Bound, plan: Plan) -> Reply:
+        with self.delays.watch(exchange, {rule.name for rule in plan.fired}) as delayed:
+            await delayed.wait(plan.request_delay)
+            # The rules may have changed meanwhile.
             bound = [(action, self.rulebook.for_table(action.table_name) or NO_RULES) for action, _ in bound]
+            reply = await self._serve_with_faults(exchange, bound, plan)
+            await delayed.wait(plan.reply_delay)
+            return reply
+
+    async def _serve_with_faults(self, exchange: Exchange, bound: Bound, plan: Plan) -> Reply:
         if plan.refusal is not None:
             mark(exchange.call.actions, Outcome.REFUSED)
-            reply = plan.refusal
-        else:
-            if plan.page_limit is not None:
-                page_faults.lower_limit(exchange, plan.page_limit)
-            reply = await self._serve(exchange, bound)
-            if plan.needs_success:
-                spoiled = await self._spoil(exchange, plan, reply) if reply.status == 200 else None
-                if spoiled is None:
-                    self.script.take_back(plan)
-                reply = spoiled or reply
-        if plan.reply_delay:
-            await _wait(exchange, plan.reply_delay)
+            return plan.refusal
+        if plan.page_limit is not None:
+            page_faults.lower_limit(exchange, plan.page_limit)
+        reply = await self._serve(exchange, bound)
+        if not plan.needs_success:
+            return reply
+        if reply.status == 200 and (spoiled := await self._spoil(exchange, plan, reply)):
+            return spoiled
+        self.script.take_back(plan)
         return reply
 
     async def _spoil(self, exchange: Exchange, plan: Plan, success: Reply) -> Reply | None:
@@ -164,8 +168,3 @@ def _work_out_result(exchange: Exchange, action: Action) -> None:
         except Unmodelled as error:
             action.has_images = False
             exchange.unmodelled(action.table_name, error.cause)
-
-
-async def _wait(exchange: Exchange, seconds: float) -> None:
-    with exchange:
-        await asyncio.sleep(seconds)

@@ -14,7 +14,7 @@ class Latency(Fault[LatencyRule]):
     @override
     def fire(self, rule: LatencyRule, hit: Hit, plan: Plan) -> bool:
         seconds = seconds_at(rule.delay, hit.dice.roll(rule.name, hit.actions[0].address())[1])
-        if rule.on == "request":
+        if rule.side == "request":
             plan.request_delay += seconds
         else:
             plan.reply_delay += seconds

@@ -1,5 +1,6 @@
 """How long to wait: a fixed time, a range, a long-tailed distribution, or until released."""
 
+from itertools import pairwise
 from math import exp, inf, log
 from statistics import NormalDist
 from typing import Annotated, Any, Self
@@ -7,7 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, PlainSerializer, model_validator
 
 from chaosdyn.policy.model import Model, fold
-from chaosdyn.policy.units import Duration, duration_text, parse_duration
+from chaosdyn.policy.units import Duration, Share, duration_text, parse_duration, share_text
 
 _NORMAL = NormalDist()
 _Z99 = _NORMAL.inv_cdf(0.99)
@@ -21,9 +22,17 @@ class Spread(Model):
     p50: Duration | None = None
     """With p99: log-normal, with this median."""
     p99: Duration | None = None
+    percentiles: dict[Share, Duration] | None = None
+    """In place of the others, measured points such as {90%: 10ms, 100%: 1s}, joined by straight lines."""
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
+        if self.percentiles is not None:
+            self.percentiles = dict(sorted(self.percentiles.items()))
+            delays = list(self.percentiles.values())
+            if len(self.model_fields_set) > 1 or 1 not in self.percentiles or delays != sorted(delays):
+                raise ValueError("percentiles stand alone, rise, and end at 100%")
+            return self
         if (self.p50 is None) != (self.p99 is None) or (self.p50 is None and self.max is None):
             raise ValueError("give min and max, or p50 and p99")
         if self.p50 == 0:
@@ -34,6 +43,10 @@ class Spread(Model):
         return self
 
     def at(self, quantile: float) -> float:
+        if self.percentiles is not None:
+            spans = pairwise(({0.0: 0.0} | self.percentiles).items())
+            (left, low), (right, high) = next(span for span in spans if quantile <= span[1][0])
+            return low + (high - low) * (quantile - left) / (right - left)
         low = self.min or 0.0
         if self.p50 is None or self.p99 is None:
             return low + quantile * ((self.max or 0.0) - low)
@@ -69,6 +82,9 @@ def seconds_at(delay: float | Spread, quantile: float) -> float:
 def delay_text(delay: float | Spread) -> str:
     if not isinstance(delay, Spread):
         return "until released" if delay == inf else f"for {duration_text(delay)}"
+    if delay.percentiles is not None:
+        points = (f"{duration_text(seconds)} ({share_text(share)})" for share, seconds in delay.percentiles.items())
+        return f"for up to {', '.join(points)}"
     if delay.p50 is None or delay.p99 is None:
         return f"for {duration_text(delay.min or 0)} to {duration_text(delay.max or 0)}"
     return f"for {duration_text(delay.p50)} at the median and {duration_text(delay.p99)} at p99"

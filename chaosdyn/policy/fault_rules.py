@@ -158,7 +158,7 @@ class LatencyRule(FaultRule):
     fault: Literal["latency"]
     delay: Delay
     """A duration, {min, max} or {p50, p99}, in real time whatever the clock."""
-    on: Literal["request", "reply"] = "request"
+    side: Literal["request", "reply"] = "request"
     """Whether the wait comes before the call is applied, or after."""
 
     @model_validator(mode="after")
@@ -169,7 +169,7 @@ class LatencyRule(FaultRule):
 
     @override
     def effect(self) -> str:
-        return f"have their {self.on} delayed {delay_text(self.delay)}"
+        return f"have their {self.side} delayed {delay_text(self.delay)}"
 
 
 class ResetRule(FaultRule):

@@ -1,0 +1,41 @@
+"""The waits of the latency fault, which end early when their rule does."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from chaosdyn.engine.exchange import Exchange
+
+
+class DelayedCall:
+    def __init__(self, exchange: Exchange, rules: set[str]) -> None:
+        self.rules = rules
+        self.woken = asyncio.Event()
+        self.ended = asyncio.Event()
+        self._exchange = exchange
+
+    async def wait(self, seconds: float) -> None:
+        if seconds:
+            with self._exchange, suppress(TimeoutError):
+                await asyncio.wait_for(self.woken.wait(), seconds)
+
+
+class Delays:
+    def __init__(self) -> None:
+        self._calls: set[DelayedCall] = set()
+
+    @contextmanager
+    def watch(self, exchange: Exchange, rules: set[str]) -> Iterator[DelayedCall]:
+        call = DelayedCall(exchange, rules)
+        self._calls.add(call)
+        try:
+            yield call
+        finally:
+            self._calls.remove(call)
+            call.ended.set()
+
+    def wake(self, rule: str | None = None) -> list[DelayedCall]:
+        calls = [call for call in self._calls if rule is None or rule in call.rules]
+        for call in calls:
+            call.woken.set()
+        return calls

@@ -1,0 +1,3 @@
+# No global index shows any write until `chaosdyn release`.
+lag:
+  - delay: hold
