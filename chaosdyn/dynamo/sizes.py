@@ -7,7 +7,12 @@ def item_size(item: Item) -> int:
     """Raises one of MALFORMED if the item is not in wire form."""
     size = 0
     for name, value in item.items():
-        size += _text_size(name) + _value_size(value)
+        # Most attributes are ASCII strings, and calls are what this function's time goes on.
+        text = value.get("S")
+        if text is not None and text.isascii() and name.isascii():
+            size += len(name) + len(text)
+        else:
+            size += _text_size(name) + _value_size(value)
     return size
 
 

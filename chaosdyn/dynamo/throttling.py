@@ -85,6 +85,8 @@ class Throttle:
         exception, message = default_form(self.reason, self.table.on_demand)
         if self.exception == PROVISIONED and not self.table.on_demand:
             message = _INDEX_PROVISIONED if self.reason.startswith("IndexWrite") else _TABLE_PROVISIONED
+        elif self.exception == REQUEST_LIMIT:
+            message = _ACCOUNT
         return self.exception or exception, message
 
     def reply(self) -> Reply:
@@ -99,5 +101,6 @@ class Throttle:
 
     def entry_error(self) -> Json:
         """As one of a transaction's CancellationReasons, or as a batch statement's Error."""
-        code = "ThrottlingError" if self.table.on_demand else "ProvisionedThroughputExceeded"
+        provisioned = "Provisioned" in self.reason or not self.table.on_demand
+        code = "ProvisionedThroughputExceeded" if provisioned else "ThrottlingError"
         return {"Code": code, "Message": self.form()[1]}

@@ -1,17 +1,154 @@
-"""A rule under `capacity`."""
+"""A rule under `capacity`, and the settings that it shares with a simulated workload."""
 
-from pydantic import Field
+from typing import Annotated, Literal, Self, override
 
-from chaosdyn.policy.rule import Rule
-from chaosdyn.policy.units import Duration
+from pydantic import BeforeValidator, Field, PlainSerializer, WithJsonSchema, model_validator
+
+from chaosdyn.dynamo.throttling import ThrottleException
+from chaosdyn.policy.model import Model, fold, mistake_at
+from chaosdyn.policy.rule import Glob, Rule, glob_matches
+from chaosdyn.policy.units import Duration, Share, duration_text, parse_duration
+
+MOST_PARTITIONS = 4096
+
+type Billing = Literal["on_demand", "provisioned"]
+
+PerSecond = Annotated[int, Field(gt=0, le=10**9)]
+Wait = Annotated[
+    float | None,
+    BeforeValidator(lambda value: None if fold(value) == "never" else parse_duration(value)),
+    PlainSerializer(lambda seconds: "never" if seconds is None else duration_text(seconds)),
+    WithJsonSchema({"type": ["string", "number"], "examples": ["8m", "never"]}),
+]
 
 
-class CapacityRule(Rule):
-    scale: float = Field(1.0, gt=0)
+class Rates(Model):
+    """Capacity units a second, before `scale`."""
+
+    read: PerSecond | None = None
+    write: PerSecond | None = None
+
+    def describe(self) -> str:
+        return " and ".join(f"{units:,} {side}" for side, units in self if units) + " units a second"
+
+
+class PartitionLimit(Model):
+    read: PerSecond = 3000
+    write: PerSecond = 1000
+
+
+class Overrides(Model):
+    """Figures for one table or index, in place of DescribeTable's."""
+
+    provisioned: Rates | None = None
+    """Provisioned throughput. Implies `billing: provisioned`."""
+    maximum: Rates | None = None
+    """Maximum on-demand throughput. Implies `billing: on_demand`."""
+    warm: Rates | None = None
+    """Warm throughput: what it can take before it has to grow."""
+    partitions: int | None = Field(None, ge=1, le=MOST_PARTITIONS)
+    """How many partitions it starts with. By default as many as its throughput and size need."""
+
+    def describe_overrides(self) -> list[str]:
+        figures = {"provisioned at": self.provisioned, "capped at": self.maximum, "warm to": self.warm}
+        phrases = [f"{verb} {rates.describe()}" for verb, rates in figures.items() if rates]
+        return [*phrases, f"in {self.partitions} partition(s)"] if self.partitions else phrases
+
+
+class IndexOverrides(Overrides):
+    account_limit: PerSecond | None = None
+    """In place of the rule's, for this index."""
+
+
+class CapacitySettings(Overrides):
+    scale: float = Field(1.0, ge=1e-6, le=1e6)
     """Multiplies every limit: at 0.05 a partition takes 50 write units a second, not 1,000."""
     backlog: Duration = 1.0
     """Index work that may queue before writes to the base table are throttled."""
     burst: Duration = 300.0
     """Unused provisioned capacity that is kept."""
-    account_limit: int = Field(40_000, gt=0)
-    """Read and write units a second, for each table and each index."""
+    credit: Duration = 1.0
+    """Unused capacity that a partition or an on-demand limit keeps, and the least that `burst` can be."""
+    account_limit: PerSecond = 40_000
+    """Read and write units a second, for each on-demand table and each of its indexes."""
+    partition_limit: PartitionLimit = Field(default_factory=PartitionLimit)
+    """Units a second that one partition takes."""
+    billing: Billing | None = None
+    """In place of the table's billing mode."""
+    indexes: dict[Glob, IndexOverrides] = Field({}, max_length=100)
+    """Overrides by global index name, as a glob. The first match wins."""
+    split_after: Wait = 480.0
+    """How long a partition stays hot before it is split, or `never`."""
+    hot_at: Share = 0.9
+    """The share of its limit at which a partition counts as hot."""
+    grow_after: Wait = 1800.0
+    """How long an on-demand table or index takes to make room for twice a new peak, or `never`."""
+    back_pressure: Literal["table", "queue"] = "table"
+    """Whether a full index queue throttles every write to the table, or only those with work for that queue."""
+    changed_entry: Literal["larger", "new"] = "larger"
+    """Which version of an index entry sets the cost when only its projected values change."""
+    unchanged_entry: Literal["free", "charged"] = "free"
+    """Whether an index pays for a write that leaves its entry as it was."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.credit < 0.001:
+            raise mistake_at("credit", "must be at least 1ms, or nothing would ever be admitted")
+        if len(self._billing_modes()) > 1:
+            raise mistake_at(
+                "billing" if self.billing else "maximum" if self.maximum else "indexes",
+                "a table and its indexes have one billing mode: `provisioned` needs provisioned, `maximum` on_demand",
+            )
+        return self
+
+    def _billing_modes(self) -> set[Billing]:
+        modes: set[Billing] = {self.billing} if self.billing else set()
+        for overrides in (self, *self.indexes.values()):
+            if overrides.provisioned:
+                modes.add("provisioned")
+            if overrides.maximum:
+                modes.add("on_demand")
+        return modes
+
+    def billing_mode(self) -> Billing | None:
+        """As stated or implied. None leaves it to the table."""
+        return next(iter(self._billing_modes()), None)
+
+    def for_index(self, name: str) -> IndexOverrides:
+        return next((found for glob, found in self.indexes.items() if glob_matches(glob, name)), IndexOverrides())
+
+
+class CapacityRule(CapacitySettings, Rule):
+    queue_lag: bool = True
+    """Whether a write stays out of an index until its turn in that index's queue."""
+    exception: ThrottleException | None = None
+    """In place of each reason's own."""
+    transactions: Literal["throttled", "cancelled"] = "throttled"
+    """Whether a transaction gets the throttle itself, or TransactionCanceledException."""
+
+    @override
+    def describe(self) -> str:
+        limits = "DynamoDB's limits" if self.scale == 1 else f"{self.scale:g} times DynamoDB's limits"
+        write, read = (
+            f"{units * self.scale:,.10g}" for units in (self.partition_limit.write, self.partition_limit.read)
+        )
+        refused = "every write to the table is" if self.back_pressure == "table" else "writes that add to it are"
+        sentences = [
+            f"Calls to {self.describe_scope()} are held to {limits}: "
+            f"a partition takes {write} write and {read} read units a second.",
+            f"An index that can't keep up {'lags' if self.queue_lag else 'queues its work'}, "
+            f"and past {duration_text(self.backlog)} of backlog {refused} throttled.",
+        ]
+        billing = [self.billing.replace("_", "-")] if self.billing and not self.provisioned else []
+        subjects = {"The table": billing + self.describe_overrides()}
+        for glob, overrides in self.indexes.items():
+            quota = [f"under an account limit of {overrides.account_limit:,}"] if overrides.account_limit else []
+            subjects["Every index" if glob == "*" else f"Index {glob}"] = overrides.describe_overrides() + quota
+        sentences += [f"{name} is treated as {', '.join(phrases)}." for name, phrases in subjects.items() if phrases]
+        if "account_limit" in self.model_fields_set:
+            sentences.append(f"The account limit is {self.account_limit:,} units a second.")
+        if self.exception:
+            sentences.append(f"Throttles come as {self.exception}.")
+        if self.transactions == "cancelled":
+            sentences.append("Throttled transactions are cancelled.")
+        return " ".join(sentences)

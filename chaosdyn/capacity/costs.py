@@ -1,0 +1,59 @@
+"""What reads and writes cost, in capacity units."""
+
+from chaosdyn.dynamo.schema import Index, Table
+from chaosdyn.dynamo.sizes import item_size
+from chaosdyn.dynamo.values import Item, Key
+from chaosdyn.policy.capacity_rule import CapacitySettings
+
+# The global index that pays ("" for the table), the key there, and the units.
+type Charge = tuple[str, Key, float]
+
+
+def read_units(size: int, *, consistent: bool, transactional: bool = False) -> float:
+    """`size` is that of one item, or of all that a Query or Scan evaluated."""
+    return (-(-size // 4096) or 1) * (2 if transactional else 1 if consistent else 0.5)
+
+
+def write_units(size: int, transactional: bool = False) -> int:
+    return (-(-size // 1024) or 1) * (2 if transactional else 1)
+
+
+def write_charges(
+    table: Table, key: Key, before: Item | None, after: Item | None, transactional: bool, settings: CapacitySettings
+) -> list[Charge]:
+    """The table's charge, which covers its local indexes, and then those of the global indexes.
+
+    Raises one of MALFORMED if an item is not in wire form.
+    """
+    old_size = item_size(before) if before else 0
+    new_size = item_size(after) if after else 0
+    table_units = write_units(old_size if old_size > new_size else new_size, transactional)
+    charges: list[Charge] = []
+    for index in table.indexes.values():
+        for entry_key, size in _entry_writes(index, before, old_size, after, new_size, settings):
+            if index.is_global:
+                charges.append((index.name, entry_key, write_units(size)))
+            else:
+                table_units += write_units(size)
+    return [("", key, table_units), *charges]
+
+
+def _entry_writes(
+    index: Index, before: Item | None, old_size: int, after: Item | None, new_size: int, settings: CapacitySettings
+) -> tuple[tuple[Key, int], ...]:
+    """The key and size of each write that the index has to make."""
+    old_key, new_key = index.keys.key_of(before), index.keys.key_of(after)
+    if index.projected is not None:
+        if before and old_key:
+            old_size = item_size(before := index.project(before))
+        if after and new_key:
+            new_size = item_size(after := index.project(after))
+    if not old_key:
+        return ((new_key, new_size),) if new_key else ()
+    if not new_key:
+        return ((old_key, old_size),)
+    if old_key != new_key:
+        return (old_key, old_size), (new_key, new_size)
+    if before == after and settings.unchanged_entry == "free":
+        return ()
+    return ((new_key, max(old_size, new_size) if settings.changed_entry == "larger" else new_size),)

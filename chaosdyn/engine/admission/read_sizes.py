@@ -1,0 +1,92 @@
+"""How many bytes a read evaluated. Where a filter or projection hides that, the proxy reads for itself."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from chaosdyn.dynamo.actions import Action
+from chaosdyn.dynamo.reads import unfiltered
+from chaosdyn.dynamo.schema import table_name
+from chaosdyn.dynamo.sizes import item_size
+from chaosdyn.dynamo.unmodelled import Unmodelled
+from chaosdyn.dynamo.values import Item, Json
+from chaosdyn.engine.exchange import Exchange
+
+_PURPOSE = "cost"
+
+
+async def page_size(exchange: Exchange, action: Action, payload: Json) -> int:
+    """For a Query or Scan. Falls back on the size of what was returned, and counts that."""
+    items = payload.get("Items") or ()
+    read = action.read()
+    scanned = payload.get("ScannedCount")  # PartiQL doesn't say
+    filtered = read.passes is not None if scanned is None else scanned > len(items)
+    if filtered or (items and read.project is not None):
+        try:
+            if read.queries or (action.statement is not None and action.statement.get("NextToken")):
+                raise Unmodelled("hidden_cost")
+            params = {**unfiltered(action.params), "TableName": action.reference}
+            if scanned:
+                params["Limit"] = scanned
+            items = (await exchange.read(action.kind.value, params, action.table_name, _PURPOSE)).get("Items") or ()
+        except Unmodelled as error:
+            exchange.unmodelled(action.table_name, error.cause)
+    return sum(map(item_size, items))
+
+
+async def item_sizes(exchange: Exchange, gets: list[Action], payload: Json) -> dict[Action, int]:
+    """Falls back on the size of what was returned, and counts that."""
+    items = _returned(exchange, gets, payload)
+    hidden = []
+    for action in gets:
+        read = action.read()
+        # In a BatchGetItem, a projected item without its key can't be told from a miss.
+        certain_miss = action not in items and read.passes is None and exchange.call.operation != "BatchGetItem"
+        if not certain_miss and (read.project is not None or (read.passes is not None and action not in items)):
+            hidden.append(action)
+    items |= await fetch_items(exchange, hidden)
+    return {action: item_size(item) for action, item in items.items()}
+
+
+async def fetch_items(exchange: Exchange, actions: list[Action]) -> dict[Action, Item]:
+    """The whole items that exist under the actions' keys, in one read for each table. A failure is counted."""
+    by_table = defaultdict(list)
+    for action in actions:
+        by_table[action.reference].append(action)
+    items: dict[Action, Item] = {}
+    for reference, group in by_table.items():
+        keys = list({action.key: action.params["Key"] for action in group}.values())
+        name = group[0].table_name
+        try:
+            payload = await exchange.read("BatchGetItem", {"RequestItems": {reference: {"Keys": keys}}}, name, _PURPOSE)
+            items |= _by_key(group, payload)
+            if payload.get("UnprocessedKeys"):
+                raise Unmodelled("read_throttled")
+        except Unmodelled as error:
+            exchange.unmodelled(name, error.cause)
+    return items
+
+
+def _returned(exchange: Exchange, gets: list[Action], payload: Json) -> dict[Action, Item]:
+    found: Iterable[Item | None]
+    match exchange.call.operation:
+        case "BatchGetItem":
+            return _by_key(gets, payload)
+        case "GetItem":
+            found = [payload.get("Item")]
+        case "ExecuteStatement":
+            found = payload.get("Items") or ()
+        case _:
+            found = [(response or {}).get("Item") for response in payload.get("Responses") or ()]
+    return {action: item for action, item in zip(exchange.call.actions, found, strict=False) if item is not None}
+
+
+def _by_key(gets: list[Action], payload: Json) -> dict[Action, Item]:
+    """A BatchGetItem answers in any order."""
+    schemas = {action.table_name: action.table.keys for action in gets if action.table is not None}
+    items = {
+        (name, schemas[name].key_of(item)): item
+        for reference, found in (payload.get("Responses") or {}).items()
+        if (name := table_name(reference)) in schemas
+        for item in found
+    }
+    return {action: items[key] for action in gets if (key := (action.table_name, action.key)) in items}
