@@ -1,5 +1,7 @@
 """chaosdyn apply"""
 
+from urllib.parse import urlencode
+
 import click
 
 from chaosdyn.cli.admin import Admin, admin_option
@@ -14,13 +16,17 @@ def command(policy: str, admin: str) -> None:
     POLICY is a file, or the name of a shipped policy. Held writes, spent capacity and added rules are kept.
     If it has a mistake, the old policy stays.
     """
-    from chaosdyn.policy.loading import PolicyError, load_policy
+    from chaosdyn.policy.loading import PolicyError, find_policy
+    from chaosdyn.policy.yaml_data import MOST_BYTES
 
     try:
-        document = load_policy(policy).model_dump(mode="json", exclude_unset=True)
+        with find_policy(policy).open("rb") as file:
+            data = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise click.ClickException(f"{policy}: {error.strerror}") from None
     except PolicyError as error:
         raise click.ClickException(str(error)) from None
-    applied = Admin(admin).call("PUT", "/api/policy", document)
+    applied = Admin(admin).call("PUT", f"/api/policy?{urlencode({'source': policy})}", data)
     click.echo("\n".join([f"Applied {policy}.", *applied["description"]]))
     if applied["state"] != "active":
         click.echo(f"The proxy is {applied['state']}, so none of this happens now.")

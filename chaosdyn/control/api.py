@@ -33,6 +33,11 @@ class ClockOrder(Model):
     advance: Duration = 0.0
 
 
+class PolicyQuery(Model):
+    source: str = "policy"
+    seed: int = 0
+
+
 class CallsQuery(Model):
     after: int = Field(0, ge=0)
     rule: str | None = None
@@ -41,6 +46,7 @@ class CallsQuery(Model):
 class ReportQuery(Model):
     since: float | None = None
     sleeps_skipped: bool = False
+    finished: bool = False
 
 
 class Api:
@@ -78,21 +84,22 @@ class Api:
         return answer(status_document(self._engine, self._observatory, self._watcher))
 
     async def calls(self, request: Request) -> Response:
-        query = validate(CallsQuery, dict(request.query_params), "query")
+        query = _query(CallsQuery, request)
         calls = self._observatory.calls(query.after)
         return answer({"calls": [call for call in calls if query.rule is None or query.rule in call["matched"]]})
 
     async def report(self, request: Request) -> Response:
-        given = {name: value for name, value in request.query_params.items() if value}
-        query = validate(ReportQuery, given, "query")
-        return answer(self._observatory.report(query.since, query.sleeps_skipped))
+        query = _query(ReportQuery, request)
+        return answer(self._observatory.report(query.since, query.sleeps_skipped, query.finished))
 
     async def policy(self, request: Request) -> Response:
         if request.method != "PUT":
             return answer(self._engine.rulebook.policy.model_dump(mode="json", exclude_none=True))
-        source = request.query_params.get("source", "policy")
+        query = _query(PolicyQuery, request)
         # A long policy takes a while to parse, and calls must go on meanwhile.
-        policy = await asyncio.to_thread(parse_yaml, Policy, await read_body(request), source)
+        policy = await asyncio.to_thread(parse_yaml, Policy, await read_body(request), query.source)
+        if "seed" not in policy.model_fields_set:
+            policy.seed = query.seed
         self._engine.apply(policy)
         return answer({"state": self._engine.state, "description": policy.describe()})
 
@@ -132,6 +139,10 @@ class Api:
             return answer({"state": self._engine.state})
 
         return Route(path, switch, methods=["POST"])
+
+
+def _query[M: Model](model: type[M], request: Request) -> M:
+    return validate(model, {name: value for name, value in request.query_params.items() if value}, "query")
 
 
 async def _order[M: Model](model: type[M], request: Request) -> M:

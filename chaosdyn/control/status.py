@@ -1,5 +1,7 @@
 """The status document: what the proxy is doing at this moment."""
 
+from time import time
+
 from chaosdyn.control.watcher import Watcher
 from chaosdyn.dynamo.values import Json
 from chaosdyn.engine.engine import Engine
@@ -13,10 +15,10 @@ _UNUSED = {"matched": 0, "fired": 0, "unmodelled": 0}
 
 
 def status_document(engine: Engine, observatory: Observatory, watcher: Watcher) -> Json:
-    rulebook, coverage = engine.rulebook, observatory.coverage()
+    rulebook, coverage, expires_at = engine.rulebook, observatory.coverage(), engine.expires_at
     return {
         "state": engine.state,
-        "expires_at": engine.expires_at,
+        "expires_in": None if expires_at is None else max(0.0, expires_at - time()),
         "clock": {"now": engine.clock.now(), "manual": engine.clock.manual},
         "seed": rulebook.policy.seed,
         "policy_file": watcher.policy_file and str(watcher.policy_file),

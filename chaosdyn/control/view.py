@@ -1,0 +1,136 @@
+"""A status document, drawn for a terminal. Users' text goes in as `Text`, so that it is never read as markup."""
+
+from collections.abc import Iterable, Mapping
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from chaosdyn.dynamo.values import Json
+
+MOST_ROWS = 12
+MOST_PARTITIONS = 16
+HOT_KEYS = 3
+
+_BARS = "▁▂▃▄▅▆▇█"
+_STATE_STYLES = {"active": "bold green", "paused": "bold yellow", "expired": "bold red"}
+
+
+def status_view(status: Json) -> RenderableType:
+    parts = [_heading(status), traffic_view(status), lag_view(status), capacity_view(status), rules_view(status)]
+    return Group(*(piece for part in parts if part is not None for piece in (part, "")))
+
+
+def traffic_view(status: Json) -> RenderableType:
+    summary = status["summary"]
+    rows = {
+        "Calls": f"{summary['calls']:,}",
+        "SDKs": _counts(summary["sdks"]),
+        "Faults": _counts(summary["faults"]),
+        "Throttles": _counts(summary["throttles"]),
+        "Writes held": summary["writes_held"] and f"{summary['writes_held']:,}",
+        "Stale reads": summary["stale_reads"] and f"{summary['stale_reads']:,}",
+        "Not modelled": _counts(summary["unmodelled"]),
+        "Released early": status["log"]["released_early"] and f"{status['log']['released_early']:,} (the log was full)",
+    }
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="bold", no_wrap=True)
+    grid.add_column(overflow="fold")
+    for label, value in rows.items():
+        if value:
+            grid.add_row(label, _plain(value, "yellow" if label in ("Not modelled", "Released early") else ""))
+    return grid
+
+
+def lag_view(status: Json) -> RenderableType | None:
+    behind = sorted((view for view in status["lag"] if view["held_writes"]), key=lambda view: -view["oldest_seconds"])
+    rows = [(_place(view), f"{view['held_writes']:,}", _duration(view["oldest_seconds"])) for view in behind]
+    return _table({"Lagging": False, "Held writes": True, "Behind by": True}, rows)
+
+
+def capacity_view(status: Json) -> RenderableType | None:
+    rows = []
+    for resource in sorted(status["capacity"], key=lambda resource: -max(_loads(resource), default=0)):
+        queue = max((partition["queue_seconds"] for partition in resource["partitions"]), default=0)
+        keys = "\n".join(f"{hot['share']:4.0%} {_printable(hot['key'])}" for hot in resource["hot_keys"][:HOT_KEYS])
+        waiting = Text(_duration(queue), "red") if queue >= 0.001 else Text("-", "dim")
+        rows.append((_place(resource), _heat(_loads(resource)), waiting, Text(keys, no_wrap=True, overflow="ellipsis")))
+    return _table({"Capacity": False, "Partition load": False, "Queue": True, "Hot keys": False}, rows)
+
+
+def rules_view(status: Json) -> RenderableType | None:
+    rows = [
+        (_plain(rule["name"]), f"{rule['matched']:,}", f"{rule['fired']:,}", _plain(rule["description"]))
+        for rule in status["rules"]
+    ]
+    return _table({"Rule": False, "Matched": True, "Fired": True, "What it does": False}, rows, most=None)
+
+
+def _heading(status: Json) -> Text:
+    facts = [f"seed {status['seed']}" if status["rules"] else "no rules"]
+    if status["expires_in"]:
+        facts.append(f"expires in {_duration(status['expires_in'])}")
+    if status["clock"]["manual"]:
+        facts.append("manual clock")
+    if status["policy_file"]:
+        facts.append(f"watching {status['policy_file']}")
+    state = status["state"]
+    heading = Text.assemble((f"Chaos is {state}", _STATE_STYLES[state]), _plain(f": {', '.join(facts)}"))
+    if status["policy_error"]:
+        heading.append("\nThe policy file has a mistake, so the old policy is still in force:", "bold red")
+        for line in status["policy_error"].splitlines():
+            heading.append(f"\n  {_printable(line)}", "red")
+    return heading
+
+
+def _table(
+    columns: Mapping[str, bool], rows: Iterable[tuple[RenderableType, ...]], most: int | None = MOST_ROWS
+) -> RenderableType | None:
+    """`columns` says of each heading whether it is over numbers."""
+    if not (rows := list(rows)):
+        return None
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for heading, numeric in columns.items():
+        table.add_column(heading, justify="right" if numeric else "left", no_wrap=numeric, overflow="fold")
+    for row in rows[:most]:
+        table.add_row(*row)
+    if left_out := len(rows) - table.row_count:
+        table.add_row(Text(f"and {left_out:,} more", "dim"))
+    return table
+
+
+def _loads(resource: Json) -> list[float]:
+    return [max(partition["read_load"], partition["write_load"]) for partition in resource["partitions"]]
+
+
+def _heat(loads: list[float]) -> Text:
+    """A bar for each partition, and the load of the hottest."""
+    heat = Text(f"{max(loads, default=0):4.0%} ")
+    for load in loads if len(loads) <= MOST_PARTITIONS else sorted(loads, reverse=True)[:MOST_PARTITIONS]:
+        bar = _BARS[min(int(load * len(_BARS)), len(_BARS) - 1)]
+        heat.append(bar, "red" if load >= 0.9 else "yellow" if load >= 0.6 else "green")
+    return heat.append(f" of {len(loads)}", "dim") if len(loads) > MOST_PARTITIONS else heat
+
+
+def _place(entry: Json) -> Text:
+    return _plain("/".join(filter(None, (entry["table"], entry["index"]))))
+
+
+def _counts(counts: Mapping[str, int]) -> str:
+    ranked = sorted(counts.items(), key=lambda pair: -pair[1])
+    return ", ".join(f"{name or 'unknown'} ({count:,})" for name, count in ranked if count)
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds * 1000:.0f}ms" if seconds < 1 else f"{seconds:.1f}s"
+    minutes, rest = divmod(int(seconds), 60)
+    return f"{minutes}m{rest:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
+
+
+def _plain(text: str, style: str = "") -> Text:
+    return Text(_printable(text), style)
+
+
+def _printable(text: str) -> str:
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
