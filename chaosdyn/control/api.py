@@ -68,9 +68,9 @@ class Api:
             Route("/api/rules/{name:path}", self.rule, methods=["GET", "DELETE"]),
             Route("/api/release", self.release, methods=["POST"]),
             Route("/api/clock", self.clock, methods=["POST"]),
-            self._switch("/api/pause", self._engine.pause),
-            self._switch("/api/resume", self._engine.resume),
-            self._switch("/api/reset", self._engine.reset),
+            Route("/api/pause", self.pause, methods=["POST"]),
+            Route("/api/resume", self.resume, methods=["POST"]),
+            Route("/api/reset", self.reset, methods=["POST"]),
         ]
 
     async def health(self, request: Request) -> Response:
@@ -112,12 +112,13 @@ class Api:
         rule = next((rule for rule in rulebook.rules() if rule.name == name), None)
         if rule is None:
             raise HTTPException(404, f"no rule is named {name!r}")
-        document = rule_status(rule, rulebook, self._observatory.coverage())
+        added = name in rulebook.added
         if request.method == "DELETE":
-            if name not in rulebook.added:
+            if not added:
                 raise HTTPException(409, f"{name!r} belongs to the policy: apply a policy without it")
             self._engine.remove_rule(name)
-        return answer(document)
+            await self._engine.end_delays(name)
+        return answer(rule_status(rule, added, self._observatory.coverage()))
 
     async def release(self, request: Request) -> Response:
         order = await _order(ReleaseOrder, request)
@@ -130,15 +131,29 @@ class Api:
         clock.advance(order.advance)
         return answer({"now": clock.now(), "manual": clock.manual})
 
-    def _switch(self, path: str, act: Callable[[], None]) -> Route:
-        async def switch(request: Request) -> Response:
-            # These act on the whole proxy, so a body that names a table must not pass for understood.
-            if (await read_body(request)).strip() not in (b"", b"{}"):
-                raise ValueError(f"{path} takes no settings")
-            act()
-            return answer({"state": self._engine.state})
+    async def pause(self, request: Request) -> Response:
+        await _no_settings(request)
+        self._engine.pause()
+        await self._engine.end_delays()
+        return answer({"state": self._engine.state})
 
-        return Route(path, switch, methods=["POST"])
+    async def resume(self, request: Request) -> Response:
+        await _no_settings(request)
+        self._engine.resume()
+        return answer({"state": self._engine.state})
+
+    async def reset(self, request: Request) -> Response:
+        await _no_settings(request)
+        # First, so that no delayed call is counted among those after the reset.
+        await self._engine.end_delays()
+        self._engine.reset()
+        return answer({"state": self._engine.state})
+
+
+async def _no_settings(request: Request) -> None:
+    """For orders to the whole proxy, where a body that names a table must not pass for understood."""
+    if (await read_body(request)).strip() not in (b"", b"{}"):
+        raise ValueError(f"{request.scope['path']} takes no settings")
 
 
 def _query[M: Model](model: type[M], request: Request) -> M:

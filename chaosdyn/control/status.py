@@ -9,7 +9,6 @@ from chaosdyn.observe.observatory import Observatory
 from chaosdyn.policy.capacity_rule import CapacityRule
 from chaosdyn.policy.lag_rule import LagRule
 from chaosdyn.policy.rule import Rule
-from chaosdyn.policy.rulebook import RuleBook
 
 _UNUSED = {"matched": 0, "fired": 0, "unmodelled": 0}
 
@@ -23,7 +22,7 @@ def status_document(engine: Engine, observatory: Observatory, watcher: Watcher) 
         "seed": rulebook.policy.seed,
         "policy_file": watcher.policy_file and str(watcher.policy_file),
         "policy_error": watcher.problem,
-        "rules": [rule_status(rule, rulebook, coverage) for rule in rulebook.rules()],
+        "rules": [rule_status(rule, rule.name in rulebook.added, coverage) for rule in rulebook.rules()],
         "summary": observatory.summary(),
         "lag": [
             {
@@ -52,12 +51,12 @@ def status_document(engine: Engine, observatory: Observatory, watcher: Watcher) 
     }
 
 
-def rule_status(rule: Rule, rulebook: RuleBook, coverage: dict[str, Json]) -> Json:
+def rule_status(rule: Rule, added: bool, coverage: dict[str, Json]) -> Json:
     return {
         "name": rule.name,
         "section": "lag" if isinstance(rule, LagRule) else "capacity" if isinstance(rule, CapacityRule) else "faults",
         "description": rule.describe(),
-        "added": rule.name in rulebook.added,
+        "added": added,
         **_UNUSED,
         **coverage.get(rule.name, {}),
     }

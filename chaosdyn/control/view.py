@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from rich.console import Group, RenderableType
+from rich.rule import Rule
 from rich.table import Table
 from rich.text import Text
 
@@ -17,8 +18,12 @@ _STATE_STYLES = {"active": "bold green", "paused": "bold yellow", "expired": "bo
 
 
 def status_view(status: Json) -> RenderableType:
-    parts = [_heading(status), traffic_view(status), lag_view(status), capacity_view(status), rules_view(status)]
-    return Group(*(piece for part in parts if part is not None for piece in (part, "")))
+    return _stack(_heading(status), traffic_view(status), lag_view(status), capacity_view(status), rules_view(status))
+
+
+def injected_view(status: Json) -> RenderableType:
+    """For the end of a run."""
+    return _stack(Rule("chaosdyn", align="left", style="dim"), traffic_view(status), rules_view(status))
 
 
 def traffic_view(status: Json) -> RenderableType:
@@ -64,6 +69,10 @@ def rules_view(status: Json) -> RenderableType | None:
         for rule in status["rules"]
     ]
     return _table({"Rule": False, "Matched": True, "Fired": True, "What it does": False}, rows, most=None)
+
+
+def _stack(*parts: RenderableType | None) -> RenderableType:
+    return Group(*(piece for part in parts if part is not None for piece in (part, "")))
 
 
 def _heading(status: Json) -> Text:

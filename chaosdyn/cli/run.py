@@ -1,0 +1,134 @@
+"""chaosdyn run"""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from chaosdyn.cli import serve
+from chaosdyn.cli.child import pointed_at_proxy, run_child, without_account
+from chaosdyn.cli.launcher import Proxy, launch
+from chaosdyn.dynamo.values import Json
+from chaosdyn.proxy.settings import Settings
+
+INCONCLUSIVE = 3
+
+_SHARED_WITH_SERVE = [
+    option
+    for option in serve.command.params
+    if option.name
+    in (
+        "policy",
+        "upstream",
+        "forward",
+        "aws_endpoint",
+        "region",
+        "tables",
+        "show_keys",
+        "journal",
+        "state_dir",
+        "door",
+    )
+]
+_ENVIRONMENT_FILTERS = ("docker", "docker-compose", "podman", "sudo", "tox", "bazel", "turbo", "sam", "ssh")
+
+
+@click.command(params=[*_SHARED_WITH_SERVE], context_settings={"allow_interspersed_args": False})
+@click.option(
+    "--report",
+    "report_dir",
+    type=click.Path(file_okay=False, writable=True, path_type=Path),
+    help="Write report.html, report.json and junit.xml here.",
+)
+@click.argument("words", metavar="-- COMMAND...", nargs=-1, required=True)
+def command(words: tuple[str, ...], report_dir: Path | None, **options: Any) -> None:
+    """Run a command behind a proxy of its own, and judge its calls.
+
+    \b
+    The exit status is the command's own if that is not 0, and otherwise:
+      0  it passed
+      1  its calls prove a bug
+      3  inconclusive: no call came through, or a rule never fired
+    """
+    if report_dir is not None:
+        _prepare(report_dir)
+    with launch(*_serve_arguments(options)) as proxy:
+        status = run_child(words, _environment(proxy, Settings(upstream=options["upstream"])))
+        try:
+            # A call that the command gave up on may still be waiting out an injected delay.
+            proxy.admin.call("POST", "/api/pause")
+            seen = proxy.admin.call("GET", "/api/status")
+            report = proxy.admin.call("GET", "/api/report?finished=true")
+        except click.ClickException:
+            lost = click.ClickException("the proxy ended before the command did, so the run can't be judged")
+            lost.exit_code = status or INCONCLUSIVE
+            raise lost from None
+
+    from chaosdyn.observe.report import exit_status, finding_lines, write_report
+
+    _print_injected(seen)
+    click.echo("\n".join(finding_lines(report)), err=True)
+    if not seen["summary"]["calls"]:
+        click.secho(f"\nNo call came through the proxy. {_likely_cause(words, status, options['forward'])}", err=True)
+    if report_dir is not None:
+        try:
+            write_report(report, report_dir)
+        except OSError as error:
+            unwritten = click.ClickException(f"can't write the report to {report_dir}: {error.strerror}")
+            unwritten.exit_code = status or 2
+            raise unwritten from None
+        click.echo(f"Report: {report_dir / 'report.html'}", err=True)
+    raise SystemExit(status or exit_status(report))
+
+
+def _prepare(directory: Path) -> None:
+    """A directory that can't be made is better found before a long run than after."""
+    try:
+        directory.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise click.BadParameter(f"can't make {directory}: {error.strerror}", param_hint="--report") from None
+
+
+def _serve_arguments(options: dict[str, Any]) -> Iterator[str]:
+    for option in _SHARED_WITH_SERVE:
+        given = options[option.name or ""]
+        for value in given if isinstance(given, tuple) else (given,):
+            if value is not None and value is not False:
+                yield option.opts[0] if value is True else f"{option.opts[0]}={value}"
+
+
+def _environment(proxy: Proxy, settings: Settings) -> dict[str, str]:
+    env = dict(os.environ)
+    if not settings.on_aws:
+        env = without_account(env, keep_made_up_key=settings.upstream is not None)
+    control = {"CHAOSDYN_ADMIN_URL": proxy.admin_url}
+    if proxy.admin.token:
+        control["CHAOSDYN_ADMIN_TOKEN"] = proxy.admin.token
+    return pointed_at_proxy(env, proxy.env | control)
+
+
+def _print_injected(status: Json) -> None:
+    from rich.console import Console
+
+    from chaosdyn.control.view import injected_view
+
+    Console(stderr=True).print(injected_view(status))
+
+
+def _likely_cause(words: Sequence[str], status: int, forward: bool) -> str:
+    if status:
+        return f"The command ended with status {status}, perhaps before its first call."
+    if (name := Path(words[0]).name) in _ENVIRONMENT_FILTERS:
+        variables = "HTTPS_PROXY and AWS_CA_BUNDLE" if forward else "AWS_ENDPOINT_URL_DYNAMODB"
+        return f"Most likely {name} did not pass {variables} on to the app, or the app can't reach 127.0.0.1 here."
+    if forward:
+        return (
+            "Most likely the SDK ignores HTTPS_PROXY, as the JavaScript SDK does: try without --forward.\n"
+            "Or NO_PROXY covers DynamoDB's host, or the app has an endpoint of its own."
+        )
+    return (
+        "Most likely the app sets its own endpoint (endpoint_url= in boto3), which beats AWS_ENDPOINT_URL_DYNAMODB.\n"
+        "Or its SDK doesn't read that variable (boto3 before 1.28, Java 1.x, Java 2.x before 2.28.1), or it is mocked."
+    )
