@@ -1,0 +1,1 @@
+"""Checkers that judge what the app did, one to a file."""

@@ -1,0 +1,56 @@
+"""What checkers have in common."""
+
+from collections.abc import Hashable
+from typing import ClassVar
+
+from chaosdyn.dynamo.actions import Action
+from chaosdyn.dynamo.calls import Call
+from chaosdyn.engine.events import Event
+from chaosdyn.observe.findings.docket import Docket, Example
+from chaosdyn.observe.gauges import Gauges
+from chaosdyn.observe.trace import Trace
+from chaosdyn.policy.expect import FindingKind, Severity
+
+# Signals: what a call had in it. Plain bits, as they are tested several times for every call.
+ANY = 1
+APPLIED = 2  # a write that was, or may have been, carried out
+PAGE = 4  # an answered Query or Scan
+THROTTLED = 8  # as a whole
+UNPROCESSED = 16
+HELD = 32
+STALE = 64
+
+
+class Checker:
+    """Sees only the calls that have one of the signals in `wakes_on`, which it may change as it goes.
+
+    Calls come in the order that they ended, which for calls that overlap need not be the order that the
+    backend applied them in.
+    """
+
+    kind: ClassVar[FindingKind]
+    severity: ClassVar[Severity]
+    wakes_on = 0
+
+    def __init__(self, docket: Docket) -> None:
+        self.docket = docket
+
+    def see(self, event: Event, trace: Trace) -> None:
+        raise NotImplementedError
+
+    def inspect(self, gauges: Gauges, now: float) -> None:
+        """Called once a tick."""
+
+    def find(self, table: str, index: str | None, example: Example, *, proven: bool = True) -> None:
+        self.docket.file(self.docket.series(self.kind, self.severity if proven else "note", table, index), example)
+
+    def doubt(self, table: str, cause: str) -> None:
+        """Something may have been missed. That makes a run inconclusive only if it would have been a failure."""
+        if self.docket.rulebook.policy.expect.severity(self.kind, table, self.severity) == "failure":
+            self.docket.doubt(self.kind, table, cause)
+
+
+def subject(action: Action, call: Call) -> Hashable:
+    """The same for a bound action and for any other try at it, also in another call or with a newer value."""
+    assert action.table is not None
+    return action.table.identity, action.key or hash(call.body), action.kind.changes_item

@@ -1,0 +1,108 @@
+"""Findings that a later call can still clear, such as entries that have yet to be sent again.
+
+Suspects are recorded in groups, one for each table and tick, so that a storm of them costs a few records.
+A report counts a group once it is past due, or the app has finished.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+from chaosdyn.dynamo.values import Json
+from chaosdyn.observe.findings.checker import Checker
+from chaosdyn.observe.findings.docket import Docket, Example, KeyLabel
+from chaosdyn.observe.labels import Labels
+from chaosdyn.observe.tally import Series
+
+MOST_SUSPECTS = 20_000
+MOST_GROUPS = 1000
+
+
+@dataclass(slots=True, eq=False)
+class Group[E]:
+    name: str
+    series: Series
+    opened: float = 0.0  # when its last member joined
+    members: dict[Hashable, E] = field(default_factory=dict)
+    recorded: bool = False
+
+
+class SuspiciousChecker[E](Checker):
+    """E is the evidence kept for each suspect."""
+
+    def __init__(self, docket: Docket) -> None:
+        super().__init__(docket)
+        self.suspects: dict[Hashable, Group[E]] = {}
+        self.last_due = 0.0
+        self._groups: dict[Group[E], None] = {}  # oldest first
+        self._filling: dict[tuple[str, str | None], Group[E]] = {}
+        self._changed: dict[Group[E], None] = {}
+
+    def explain(self, evidence: E) -> Example:
+        raise NotImplementedError
+
+    def grace(self) -> float:
+        """How long a running app has to clear a suspect."""
+        return self.docket.rulebook.policy.expect.resend_within
+
+    def suspect(self, key: Hashable, table: str, index: str | None, evidence: E, now: float) -> None:
+        """`key` must not be a suspect already."""
+        group = self._filling.get((table, index))
+        if group is None:
+            series = self.docket.series(self.kind, self.severity, table, index)
+            group = self._filling[table, index] = Group(f"{self.kind} {table} {index or ''} {now!r}", series)
+            self._groups[group] = self._changed[group] = None
+        group.opened = now
+        group.members[key] = evidence
+        self.suspects[key] = group
+        if len(self.suspects) > MOST_SUSPECTS or len(self._groups) > MOST_GROUPS:
+            self._give_up_oldest(now)
+
+    def clear(self, key: Hashable) -> E | None:
+        group = self.suspects.pop(key, None)
+        if group is None:
+            return None
+        self._changed[group] = None
+        return group.members.pop(key)
+
+    def lose_sight(self, table: str | None) -> None:
+        """A call that could not be read may have cleared any suspect on this table, or on any if None."""
+        for group in [group for group in self._groups if group.members and table in (None, group.series[1])]:
+            self.doubt(group.series[1], "unreadable_call")
+            self._drop(group)
+
+    def take_records(self, labels: Labels, key_label: KeyLabel) -> list[Json]:
+        records: list[Json] = []
+        for group in self._changed:
+            record: Json = {"type": "suspects", "id": group.name, "count": len(group.members)}
+            if group.members:
+                due = group.opened + self.grace()
+                self.last_due = max(self.last_due, due)
+                example = self.explain(next(iter(group.members.values()))).document(key_label)
+                record |= {"finding": labels.bound(group.series)[1:], "opened": group.opened, "due": due}
+                records.append(record | {"example": example})
+                group.recorded = True
+            else:
+                self._groups.pop(group, None)
+                if group.recorded:
+                    records.append(record)
+        self._changed.clear()
+        self._filling.clear()
+        if not self.suspects:
+            self.last_due = 0.0
+        return records
+
+    def _give_up_oldest(self, now: float) -> None:
+        group = next(iter(self._groups))
+        if group.members and now >= group.opened + self.grace():
+            self.docket.file(group.series, self.explain(next(iter(group.members.values()))), len(group.members))
+        elif group.members:
+            self.doubt(group.series[1], "overflow")
+        self._drop(group)
+
+    def _drop(self, group: Group[E]) -> None:
+        for key in group.members:
+            del self.suspects[key]
+        group.members.clear()
+        del self._groups[group]
+        self._changed[group] = None
+        self._filling = {view: other for view, other in self._filling.items() if other is not group}

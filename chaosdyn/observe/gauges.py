@@ -1,0 +1,43 @@
+"""The state of the models at one moment, by table and index. Tenants' tables of one name count as one."""
+
+from dataclasses import dataclass, field
+
+from chaosdyn.dynamo.values import Key
+from chaosdyn.engine.engine import Engine
+
+MOST_PARTITIONS = 16
+
+
+@dataclass(slots=True)
+class Resource:
+    """A table, or one of its indexes."""
+
+    held_writes: int = 0
+    lag_seconds: float = 0.0  # the age of the oldest held write
+    queue_seconds: float = 0.0
+    units: dict[str, float] = field(default_factory=dict)  # by side, since the last reset
+    loads: dict[tuple[int, str], float] = field(default_factory=dict)  # by partition and side: the hottest ones
+    hottest_key: tuple[Key, float] | None = None  # and its share of the units
+
+
+type Gauges = dict[tuple[str, str], Resource]
+
+
+def read_gauges(engine: Engine) -> Gauges:
+    gauges: Gauges = {}
+    for view in engine.lagging.status():
+        resource = gauges.setdefault((view.table.name, view.index_name), Resource())
+        resource.held_writes += view.held_writes
+        resource.lag_seconds = max(resource.lag_seconds, view.oldest_seconds)
+    for status in engine.admission.status():
+        resource = gauges.setdefault((status.table.name, status.index_name), Resource())
+        for side, units in (("read", status.read_units), ("write", status.write_units)):
+            resource.units[side] = resource.units.get(side, 0.0) + units
+        by_heat = sorted(enumerate(status.partitions), key=lambda pair: -max(pair[1].read_load, pair[1].write_load))
+        for number, partition in by_heat[:MOST_PARTITIONS]:
+            for side, load in (("read", partition.read_load), ("write", partition.write_load)):
+                resource.loads[number, side] = max(resource.loads.get((number, side), 0.0), load)
+        resource.queue_seconds = max([resource.queue_seconds, *(p.queue_seconds for p in status.partitions)])
+        if status.hot_keys:
+            resource.hottest_key = (status.hot_keys[0].key, status.hot_keys[0].share)
+    return gauges

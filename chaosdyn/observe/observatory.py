@@ -1,0 +1,141 @@
+"""Watches the engine, and answers for metrics, recent calls, coverage and reports.
+
+A call costs only a trace, a few counts and the checkers that it wakes. The rest is done once a tick.
+"""
+
+import asyncio
+import os
+from collections import deque
+from contextlib import suppress
+from hashlib import blake2b
+from itertools import takewhile
+from pathlib import Path
+
+from chaosdyn.dynamo.values import Json, Key, key_text
+from chaosdyn.engine.clock import Clock
+from chaosdyn.engine.engine import Engine
+from chaosdyn.engine.events import Change, Event
+from chaosdyn.observe.findings.judge import Judge
+from chaosdyn.observe.gauges import read_gauges
+from chaosdyn.observe.labels import Labels
+from chaosdyn.observe.metrics import Metrics
+from chaosdyn.observe.recorder import Recorder, tick_record
+from chaosdyn.observe.report.building import build_report, coverage_of, summary_of
+from chaosdyn.observe.tally import Tally
+from chaosdyn.observe.trace import Trace
+
+RECENT_CALLS = 5000
+TICK_SECONDS = 0.25
+LONGEST_KEY_LABEL = 200
+
+
+class Observatory:
+    def __init__(
+        self, engine: Engine, *, journal: Path | None = None, hash_keys: bool = False, clock: Clock | None = None
+    ) -> None:
+        """Raises OSError if the journal can't be written. Apps wait in real time, so `clock` is not the engine's."""
+        self._engine = engine
+        self._now = (clock or Clock()).now
+        # Keys such as email addresses can be guessed, so a hash without a secret would not hide them.
+        self._secret = os.urandom(16) if hash_keys else None
+        self._recent: deque[Trace] = deque(maxlen=RECENT_CALLS)
+        self._tally = Tally(engine.rulebook)
+        self._labels = Labels()
+        self._judge = Judge(engine.rulebook, self._tally)
+        self._recorder = Recorder(engine.rulebook, journal, self._now())
+        self._metrics = Metrics(engine, self._recorder.history)
+        self._tick_started: float | None = None  # None while nothing happens
+        self._tick_due = 0.0
+        self._timer: asyncio.TimerHandle | None = None
+        engine.subscribe(self)
+
+    def on_event(self, event: Event) -> None:
+        now = self._now()
+        if now >= self._tick_due:
+            self._tick(now)
+            self._begin_tick(now)
+        trace = Trace(event, now)
+        self._recent.append(trace)
+        self._tally.count(event, trace)
+        self._metrics.add_timing(event)
+        self._judge.see(event, trace)
+
+    def on_change(self, change: Change) -> None:
+        self._tally.counts["changes", change.kind] += 1
+        now = self._catch_up()
+        if change.kind in ("policy", "rule_added", "rule_removed", "reset"):
+            self._recorder.record_rules(now)
+        self._recorder.record(now, {"type": "change", "kind": change.kind, "detail": change.detail})
+        if change.kind == "reset":
+            self._recent.clear()
+            self._judge = Judge(self._engine.rulebook, self._tally)
+            # A suite that makes a table for each test would otherwise end up with all of them as "(other)".
+            if self._labels.crowded:
+                self._labels = Labels()
+                self._metrics.restart_counters()
+
+    def count_refusal(self, cause: str) -> None:
+        self._tally.counts["refusals", cause] += 1
+
+    def metrics(self) -> bytes:
+        self._catch_up()
+        return self._metrics.text()
+
+    def calls(self, after: int = 0) -> list[Json]:
+        newest_first = takewhile(lambda trace: trace.sequence > after, reversed(self._recent))
+        return [trace.document(self.key_label) for trace in newest_first][::-1]
+
+    def coverage(self) -> dict[str, Json]:
+        self._catch_up()
+        history = self._recorder.history
+        return {name: coverage_of(history.totals, name, text) for name, text in history.latest_texts.items()}
+
+    def summary(self) -> Json:
+        self._catch_up()
+        return summary_of(self._recorder.history.totals)
+
+    def key_label(self, key: Key) -> str:
+        text = key_text(key)
+        if self._secret is not None:
+            return "#" + blake2b(text.encode(), key=self._secret, digest_size=6).hexdigest()
+        return text if len(text) <= LONGEST_KEY_LABEL else text[: LONGEST_KEY_LABEL - 1] + "…"
+
+    def report(self, since: float | None = None, sleeps_skipped: bool = False, finished: bool = False) -> Json:
+        """`finished` says that the app has ended, so whatever it has not resent by now it never will."""
+        self._catch_up()
+        return build_report(self._recorder.history, since, sleeps_skipped=sleeps_skipped, finished=finished)
+
+    def close(self) -> None:
+        self._recorder.close(self._catch_up())
+        self._stop_ticking()
+
+    def _catch_up(self) -> float:
+        now = self._now()
+        if self._tick(now):
+            self._begin_tick(now)
+        return now
+
+    def _tick(self, now: float) -> bool:
+        """Records what has happened since the last tick. True if more may happen without a further call."""
+        started = self._tick_started
+        self._stop_ticking()
+        if started is None and not self._tally.counts:
+            return False
+        gauges = read_gauges(self._engine)
+        self._judge.inspect(gauges, now)
+        findings = self._judge.take_records(self._labels, self.key_label)
+        counts = self._labels.bound_counts(self._tally.take())
+        self._metrics.add(counts)
+        tick = tick_record(now if started is None else started, counts, gauges)
+        self._recorder.record(now, tick, *findings)
+        return bool(tick["peaks"]) or now < self._judge.last_due
+
+    def _begin_tick(self, now: float) -> None:
+        self._tick_started, self._tick_due = now, now + TICK_SECONDS
+        with suppress(RuntimeError):  # outside a loop, the next call or question ends the tick
+            self._timer = asyncio.get_running_loop().call_later(TICK_SECONDS, self._catch_up)
+
+    def _stop_ticking(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        self._tick_started, self._tick_due, self._timer = None, 0.0, None

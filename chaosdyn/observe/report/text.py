@@ -1,0 +1,56 @@
+"""A report in words: the phrases that the terminal, the page and junit.xml share."""
+
+from chaosdyn.dynamo.values import Json
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, which a terminal would obey and XML can't hold."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def counted(count: float, noun: str, plural: str | None = None) -> str:
+    return f"{count:,.0f} {noun if count == 1 else plural or noun + 's'}"
+
+
+def place(table: str, index: str | None) -> str:
+    return f"{table} / {index}" if index else table
+
+
+def headline(report: Json) -> str:
+    severities = [finding["severity"] for finding in report["findings"]]
+    failures, notes = severities.count("failure"), severities.count("note")
+    found = counted(failures, "failure") if failures else "no failure"
+    if notes:
+        found += f" and {counted(notes, 'note')}"
+    return f"{found} in {counted(report['summary']['calls'], 'call')}"
+
+
+def reply_text(call: Json) -> str:
+    if call["status"] == 0:
+        return "connection dropped"
+    if call["unprocessed"]:
+        return f"200, {call['unprocessed']} of {call['size']} unprocessed"
+    return f"{call['status']} {call['error'] or ''}".strip()
+
+
+def finding_text(finding: Json, most_examples: int | None = None) -> list[str]:
+    where = place(finding["table"], finding["index"])
+    lines = [f"{finding['severity']}: {finding['kind']} on {where} (x{finding['count']:,}). {finding['title']}."]
+    for example in finding["examples"][:most_examples]:
+        lines.append(f"  {example['message']}" + (f" Key: {example['key']}" if example["key"] is not None else ""))
+        for call in example["calls"]:
+            attempt = f" (attempt {call['attempt']})" if call["attempt"] > 1 else ""
+            lines.append(
+                f"    call {call['sequence']}: {call['operation']}{attempt} -> {reply_text(call)}: {call['role']}"
+            )
+    lines.append(f"  Cure: {finding['cure']}")
+    return [printable(line) for line in lines]
+
+
+def finding_lines(report: Json) -> list[str]:
+    """The verdict, each finding with one example, and whatever is in doubt."""
+    lines = [f"Verdict: {report['verdict']}, with {headline(report)}."]
+    for finding in report["findings"]:
+        lines += finding_text(finding, most_examples=1)
+    lines += [printable(f"in doubt: {doubt}") for doubt in report["doubts"]]
+    return lines + [printable(f"caveat: {caveat}") for caveat in report["caveats"]]

@@ -1,0 +1,32 @@
+"""The numbers behind a report's plots."""
+
+from chaosdyn.dynamo.values import Json
+from chaosdyn.observe.history import Tick
+from chaosdyn.observe.report.text import place
+
+SHORTEST_STEP = 0.2
+
+
+def timeline(ticks: list[Tick]) -> list[Json]:
+    """A question to the proxy ends a tick early. Such slivers would make wild rates, so they are joined."""
+    steps: list[Tick] = []
+    for tick in ticks:
+        if not steps or tick.start - steps[-1].start >= SHORTEST_STEP:
+            steps.append(Tick(tick.start, tick.end, {}, {}))
+        steps[-1].absorb(tick)
+    return [_step(step) for step in steps]
+
+
+def _step(tick: Tick) -> Json:
+    return {
+        "start": tick.start,
+        "end": tick.end,
+        "calls": {row[1]: count for row, count in tick.counts.items() if row[0] == "calls"},
+        "throttles": {row[1]: count for row, count in tick.counts.items() if row[0] == "throttles"},
+        "lag": {place(*row[1:3]): peak for row, peak in tick.peaks.items() if row[0] == "lag"},
+        "load": {
+            f"{place(*row[1:3])}, {row[4]}s, partition {row[3]}": peak
+            for row, peak in tick.peaks.items()
+            if row[0] == "load"
+        },
+    }

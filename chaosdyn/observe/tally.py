@@ -1,0 +1,95 @@
+"""What has been counted since the last tick. Metrics, the journal and reports all come from these counts."""
+
+from collections import defaultdict
+from math import inf
+
+from chaosdyn.dynamo.calls import Shape
+from chaosdyn.engine.events import Event
+from chaosdyn.observe.trace import Trace
+from chaosdyn.policy.rulebook import RuleBook
+
+# The name of a count, then its labels.
+type Series = tuple[str, ...]
+
+LABELS = {
+    "calls": ("table", "index", "operation", "outcome", "sdk"),
+    "retries": ("table",),
+    "throttles": ("table", "index", "operation", "reason"),
+    "faults": ("table", "fault"),
+    "delayed_writes": ("table", "index"),
+    "write_delay_seconds": ("table", "index"),
+    "stale_reads": ("table", "index"),
+    "own_reads": ("table", "purpose"),
+    "unmodelled": ("table", "cause"),
+    "refusals": ("cause",),
+    "changes": ("kind",),
+    "rule_matched": ("rule",),
+    "rule_fired": ("rule",),
+    "rule_unmodelled": ("rule",),
+    "writes_held": ("table",),
+    "findings": ("table", "index", "kind", "severity"),
+    "doubts": ("table", "kind", "cause"),
+}
+
+
+class Tally:
+    """Labels are as the caller sent them: they are bounded once a tick, not once a call."""
+
+    def __init__(self, rulebook: RuleBook) -> None:
+        self._rulebook = rulebook
+        self.counts: defaultdict[Series, float] = defaultdict(int)
+
+    def take(self) -> dict[Series, float]:
+        counts, self.counts = self.counts, defaultdict(int)
+        return counts
+
+    def count(self, event: Event, trace: Trace) -> None:
+        counts, caller = self.counts, trace.caller
+        table = trace.tables[0] if trace.tables else ""
+        counts["calls", table, trace.index or "", trace.operation, trace.outcome, caller.sdk] += 1
+        if caller.attempt > 1:
+            counts["retries", table] += 1
+        for rule in trace.matched:
+            counts["rule_matched", rule] += 1
+        for rule in trace.fired:
+            counts["rule_fired", rule] += 1
+        for fault in trace.faults:
+            counts["faults", table, fault] += 1
+        for name, purpose in event.own_reads:
+            counts["own_reads", name, purpose] += 1
+        if trace.throttle:
+            self._count_throttles(event)
+        if trace.held or trace.stale:
+            self._count_lag(event)
+        if trace.unmodelled:
+            self._count_unmodelled(event)
+
+    def _count_throttles(self, event: Event) -> None:
+        """Each entry of a batch counts, as in CloudWatch's ThrottleEvents. A transaction is refused once."""
+        call = event.call
+        for action in call.actions:
+            if (throttle := action.throttle) is not None:
+                self.counts["throttles", action.table_name, throttle.index or "", call.operation, throttle.reason] += 1
+                if call.shape is Shape.TRANSACTION:
+                    return
+
+    def _count_lag(self, event: Event) -> None:
+        counts = self.counts
+        for action in event.call.actions:
+            if action.stale:
+                counts["stale_reads", action.table_name, action.index_name or ""] += 1
+            if action.lag:
+                counts["writes_held", action.table_name] += 1
+                for index, seconds in action.lag.items():
+                    if seconds < inf:
+                        counts["delayed_writes", action.table_name, index] += 1
+                        counts["write_delay_seconds", action.table_name, index] += seconds
+
+    def _count_unmodelled(self, event: Event) -> None:
+        affected: set[str] = set()
+        for table, cause in event.unmodelled:
+            self.counts["unmodelled", table, cause] += 1
+            if table and (rules := self._rulebook.for_table(table)) is not None:
+                affected.update(rule.name for rule in (*rules.lag, *rules.capacity, *rules.faults))
+        for name in affected:
+            self.counts["rule_unmodelled", name] += 1
