@@ -2,8 +2,9 @@
 
 from typing import Literal, override
 
+from chaosdyn.dynamo.schema import Index
 from chaosdyn.policy.delay import Delay, delay_text
-from chaosdyn.policy.rule import Glob, Rule
+from chaosdyn.policy.rule import Glob, Rule, glob_matches
 from chaosdyn.policy.units import Share, share_text
 
 
@@ -16,6 +17,12 @@ class LagRule(Rule):
     """A duration, {min, max}, {p50, p99}, or `hold` to wait for a release."""
     rate: Share = 1.0
     """The share of writes that are held back."""
+
+    def governs(self, index: Index | None) -> bool:
+        """Whether it is about this global index or, given None, the table and its local indexes."""
+        if index is None:
+            return self.reads == "table"
+        return self.reads == "index" and glob_matches(self.index, index.name)
 
     @override
     def describe(self) -> str:

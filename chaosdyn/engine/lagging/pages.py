@@ -1,0 +1,32 @@
+"""Query and Scan."""
+
+from chaosdyn.dynamo.actions import Action
+from chaosdyn.dynamo.replies import Reply
+from chaosdyn.engine.exchange import Exchange
+from chaosdyn.engine.lagging.pager import Pager
+from chaosdyn.engine.lagging.rewriting import rewritten
+from chaosdyn.engine.lagging.table_lag import TableLag
+
+
+async def overlay_page(exchange: Exchange, state: TableLag, action: Action, reply: Reply) -> Reply:
+    """Raises Unmodelled."""
+    read, payload = action.read(), reply.payload()
+    pager = Pager(exchange, state, action, read, action.params, reply)
+    if not pager.start_from(payload) and not pager.could_differ():
+        return reply
+    forwarded = pager.fetched
+    page = await pager.page()
+    cursor = pager.cursor(page)
+    unchanged = not page.touched or (page.rows == forwarded and (cursor is None) == (pager.end is None))
+    if unchanged and pager.fetched is forwarded:
+        return reply
+    items = pager.shown(page)
+    return rewritten(
+        reply,
+        {
+            "Items": None if read.select == "COUNT" else items,
+            "Count": len(items),
+            "ScannedCount": len(page.rows),
+            "LastEvaluatedKey": cursor,
+        },
+    )

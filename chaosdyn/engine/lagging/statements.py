@@ -1,0 +1,123 @@
+"""SELECT, where it walks more than one item.
+
+A backend's NextToken is opaque, so held rows can't be placed before or after it. Where lag may apply, a SELECT
+that needs paging is therefore answered from Query or Scan, with a token of ours that holds their cursor and
+needs no state.
+"""
+
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from dataclasses import replace
+from typing import NamedTuple, Self
+from zlib import crc32
+
+import orjson
+
+from chaosdyn.dynamo.actions import Action
+from chaosdyn.dynamo.kinds import Kind
+from chaosdyn.dynamo.reads import Read, parse_read
+from chaosdyn.dynamo.replies import Reply, server_error
+from chaosdyn.dynamo.sizes import item_size
+from chaosdyn.dynamo.unmodelled import Unmodelled
+from chaosdyn.dynamo.values import MALFORMED, Item, Json
+from chaosdyn.engine.exchange import Exchange
+from chaosdyn.engine.lagging.pager import Pager
+from chaosdyn.engine.lagging.rewriting import rewritten
+from chaosdyn.engine.lagging.table_lag import TableLag
+from chaosdyn.lag.layout import Layout
+from chaosdyn.lag.merge import PAGE_BYTES
+
+_PREFIX = "chaosdyn1"
+
+
+class Position(NamedTuple):
+    part: int = 0  # a SELECT of several partitions is one Query for each
+    cursor: Item | None = None
+
+    def token(self, action: Action) -> str:
+        return _PREFIX + urlsafe_b64encode(orjson.dumps([_fingerprint(action), self.part, self.cursor])).decode()
+
+    @classmethod
+    def of(cls, action: Action) -> Self | None:
+        """None unless the statement's NextToken is ours, intact, and was made for this statement."""
+        assert action.table is not None
+        try:
+            token = (action.statement or {})["NextToken"]
+            if not token.startswith(_PREFIX):
+                return None
+            fingerprint, part, cursor = orjson.loads(urlsafe_b64decode(token.removeprefix(_PREFIX)))
+            fits = cursor is None or Layout.of(action.table, action.index).keys.key_of(cursor) is not None
+            known = type(part) is int and 0 <= part < len(_parts(action))
+        except (*MALFORMED, Unmodelled):
+            return None
+        return cls(part, cursor) if fingerprint == _fingerprint(action) and fits and known else None
+
+
+def _fingerprint(action: Action) -> int:
+    statement = action.statement or {}
+    return crc32(orjson.dumps([statement.get("Statement"), statement.get("Parameters")], option=orjson.OPT_SORT_KEYS))
+
+
+def _parts(action: Action) -> tuple[Json, ...]:
+    return action.read().queries or (action.params,)
+
+
+def _read_of(action: Action, params: Json) -> Read:
+    assert action.table is not None
+    return action.read() if params is action.params else parse_read(Kind.QUERY, params, action.table, action.index)
+
+
+async def overlay_select(exchange: Exchange, state: TableLag, action: Action, reply: Reply) -> Reply:
+    """For the backend's answer to a SELECT as it was sent. Raises Unmodelled."""
+    pagers = (Pager(exchange, state, action, _read_of(action, part), part, reply) for part in _parts(action))
+    touched = any(pager.could_differ() for pager in pagers)
+    resumed = bool((action.statement or {}).get("NextToken"))
+    # Where the caller's signature must be kept, a token of ours could not be taken out to have the call authorised.
+    may_page = exchange.upstream.can_edit
+    if not touched and (resumed or not may_page or not reply.payload().get("NextToken")):
+        return reply
+    if resumed:
+        raise Unmodelled("foreign_token")
+    answer = await _select(exchange, state, action, reply, Position())
+    if answer["NextToken"] and not may_page:
+        raise Unmodelled("signed_statement_paging")
+    return rewritten(reply, answer)
+
+
+async def resume_select(exchange: Exchange, state: TableLag, action: Action, at: Position) -> Reply:
+    """The backend authorises and validates the statement, without our token. Its rows then come from `at` on."""
+    params = {name: value for name, value in exchange.call.params.items() if name != "NextToken"}
+    reply = await exchange.forward(orjson.dumps(params | {"Limit": 1}))
+    if reply.status != 200:
+        return reply
+    try:
+        try:
+            return rewritten(reply, await _select(exchange, state, action, reply, at))
+        except Unmodelled as error:
+            if error.cause != "unknown_order":
+                raise
+            await state.give_up(exchange, action, error.cause)
+            return rewritten(reply, await _select(exchange, state, action, reply, at))
+    except Unmodelled as error:
+        exchange.unmodelled(state.name, error.cause)
+        return server_error(f"chaosdyn: could not read the next page ({error.cause})")
+
+
+async def _select(exchange: Exchange, state: TableLag, action: Action, reply: Reply, at: Position) -> Json:
+    parts, left = _parts(action), action.read().limit
+    items: list[Item] = []
+    room = PAGE_BYTES
+    while at.part < len(parts):
+        read = replace(_read_of(action, parts[at.part]), start=at.cursor, limit=left)
+        pager = Pager(exchange, state, action, read, parts[at.part], reply)
+        page = await pager.page(room)
+        if page.full and not page.rows:
+            break
+        items += pager.shown(page)
+        if (cursor := pager.cursor(page)) is not None:
+            at = Position(at.part, cursor)
+            break
+        at = Position(at.part + 1)
+        if left is not None and not (left := left - len(page.rows)):
+            break
+        room -= sum(map(item_size, page.rows))
+    return {"Items": items, "NextToken": at.token(action) if at.part < len(parts) else None, "LastEvaluatedKey": None}

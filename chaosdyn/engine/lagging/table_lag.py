@@ -1,0 +1,152 @@
+"""All that is held, or about to be, for one table."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from itertools import chain
+
+from chaosdyn.dynamo.actions import Action
+from chaosdyn.dynamo.schema import Index, KeySchema, Table
+from chaosdyn.dynamo.values import Key
+from chaosdyn.engine.clock import Clock
+from chaosdyn.engine.exchange import Exchange
+from chaosdyn.engine.lagging.claims import Claim, first_matches
+from chaosdyn.lag.layout import Layout
+from chaosdyn.lag.log import WriteLog
+from chaosdyn.lag.orders import Order
+from chaosdyn.lag.sight import Sight
+from chaosdyn.lag.view import ANYWHERE, View
+from chaosdyn.policy.lag_rule import LagRule
+from chaosdyn.policy.rule import glob_matches
+from chaosdyn.policy.rulebook import TableRules
+
+
+class Flight:
+    """The one snapshot read of a key that may be under way, and the writes that wait for it."""
+
+    __slots__ = ("_landed", "claims", "failure", "over")
+
+    def __init__(self, claim: Claim) -> None:
+        self.claims = [claim]
+        self.over = False
+        self.failure: str | None = None
+        self._landed: asyncio.Event | None = None
+
+    def end(self) -> None:
+        self.over = True
+        if self._landed is not None:
+            self._landed.set()
+
+    async def wait(self, exchange: Exchange) -> None:
+        if not self.over:
+            self._landed = self._landed or asyncio.Event()
+            with exchange:
+                await self._landed.wait()
+
+
+class Lane:
+    """The table itself or one of its indexes: a view for each audience, and the orders not yet ruled out."""
+
+    def __init__(self, table: Table, index: Index | None) -> None:
+        self.name = index.name if index else ""
+        self.lag_name = index.name if index and index.is_global else ""
+        self.layout = Layout.of(table, index)
+        self.views: dict[str | None, View] = {}
+        self.orders: dict[str, list[Order]] = {}  # for each way to read
+
+
+class TableLag:
+    def __init__(self, name: str, log: WriteLog, clock: Clock) -> None:
+        self.name = name
+        self.log = log
+        self.clock = clock
+        self.flights: dict[Key, Flight] = {}
+        self.writing: dict[Key, list[Claim]] = {}
+        self.views: list[View] = []
+        self.lanes: dict[tuple[str, KeySchema] | None, Lane] = {}
+        self._matches: dict[tuple[str, ...] | None, list[tuple[Index | None, LagRule]]] = {}
+        self._matched_for: tuple[Table | None, TableRules | None] = None, None
+
+    def lane(self, table: Table, index: Index | None) -> Lane:
+        name = _lane_name(index)
+        lane = self.lanes.get(name)
+        if lane is None:
+            lane = self.lanes[name] = Lane(table, index)
+        return lane
+
+    def view(self, table: Table, index: Index | None, client: str | None) -> View:
+        lane = self.lane(table, index)
+        view = lane.views.get(client)
+        if view is None:
+            view = lane.views[client] = View(self.name, lane.layout, lane.lag_name, client)
+            self.views.append(view)
+        return view
+
+    def matches(
+        self, table: Table, rules: TableRules, covering: Sequence[LagRule]
+    ) -> list[tuple[Index | None, LagRule]]:
+        """`first_matches`, remembered until the table or its rules change."""
+        if self._matched_for[0] is not table or self._matched_for[1] is not rules:
+            self._matched_for, self._matches = (table, rules), {}
+        names = None if covering is rules.lag else tuple([rule.name for rule in covering])
+        if names not in self._matches:
+            self._matches[names] = first_matches(table, covering)
+        return self._matches[names]
+
+    def sight(self, exchange: Exchange, action: Action) -> Sight:
+        """What this caller now sees of the table or index that the action reads."""
+        client = exchange.call.caller.client
+        lane = self.lanes.get(_lane_name(action.index)) if self.views else None
+        if lane is None:
+            return Sight()
+        self.log.sweep(self.clock.now())
+        views = lane.views.values()
+        return Sight([v for v in views if v.holds and (v.client is None or glob_matches(v.client, client))])
+
+    async def give_up(self, exchange: Exchange, action: Action, cause: str) -> None:
+        """This reader gets the backend's rows. What it sees is released, or its next read would go back in time."""
+        exchange.unmodelled(self.name, cause)
+        await self.landed(exchange)
+        seen = {(view.lag_name, view.client) for view in self.sight(exchange, action)}
+        self.log.release([view for view in self.views if (view.lag_name, view.client) in seen])
+
+    async def landed(self, exchange: Exchange) -> None:
+        """Waits for the snapshot reads now in flight, not later ones.
+
+        Such a read may yet bring a version older than the one that the backend has just shown this reader.
+        """
+        for flight in list(reversed(self.flights.values())):
+            await flight.wait(exchange)
+
+    def keys_reaching(self, sight: Sight, partition: Key | None) -> int:
+        """At most how many held keys have a hidden version in this partition, counting writes under way."""
+        count = sight.keys_reaching(partition)
+        if partition is not None:
+            for key, claims in self.writing.items():
+                if sight.hold_of(key) is not None:
+                    count += destination(claims[0], sight[0]) in (partition, ANYWHERE)
+        return count
+
+    def release(self, chosen: Callable[[View], bool]) -> int:
+        """Also of writes whose snapshot has not landed yet, which would otherwise be held after the release."""
+        for claim in chain.from_iterable(self.writing.values()):
+            if not claim.holds:
+                claim.delays = {view: delay for view, delay in claim.delays.items() if not chosen(view)}
+        return self.log.release(list(filter(chosen, self.views)))
+
+    def keep_indexes_of(self, table: Table) -> None:
+        kept = set(map(_lane_name, (None, *table.indexes.values())))
+        gone = [view for name in self.lanes.keys() - kept for view in self.lanes.pop(name).views.values()]
+        self.release(gone.__contains__)
+        self.views = [view for view in self.views if view not in gone]
+
+
+def _lane_name(index: Index | None) -> tuple[str, KeySchema] | None:
+    """With the key schema, as a call that was bound just before an index was recreated must not get the new one."""
+    return None if index is None else (index.name, index.keys)
+
+
+def destination(claim: Claim, view: View) -> Key | None:
+    """The partition in which the write leaves its row. None if it leaves none."""
+    if claim.crowded or not claim.action.has_images:
+        return ANYWHERE
+    return view.layout.partition_of(claim.action.after)

@@ -1,0 +1,46 @@
+"""One write's snapshot, packed. Decoded, an item would take several times the memory."""
+
+import zlib
+
+import orjson
+
+from chaosdyn.dynamo.values import Item, Key
+
+# The entry itself, its key and the headers of their parts.
+_ENTRY_BYTES = 260
+_WORTH_COMPRESSING = 256
+
+
+class Entry:
+    __slots__ = ("_packed", "holders", "key", "serial", "since")
+
+    def __init__(self, key: Key, item: Item | None, serial: int, since: float, *, compress: bool) -> None:
+        self.key = key
+        self.serial = serial  # the order of entries across the whole log
+        self.since = since
+        self.holders = 0
+        self._packed = b""
+        if item is not None:
+            text = orjson.dumps(item)
+            # orjson leaves kilobytes of spare room behind its result, which a copy sheds.
+            worthwhile = compress and len(text) > _WORTH_COMPRESSING
+            self._packed = zlib.compress(text, 1, wbits=10) if worthwhile else bytes(memoryview(text))
+
+    def item(self) -> Item | None:
+        """The item as it was before the write. None if there was none."""
+        packed = self._packed
+        if not packed:
+            return None
+        item: Item = orjson.loads(packed if packed.startswith(b"{") else zlib.decompress(packed))
+        return item
+
+    @property
+    def size(self) -> int:
+        return _ENTRY_BYTES + len(self._packed) + sum(map(_length, self.key))
+
+    def discard(self) -> None:
+        self._packed = b""
+
+
+def _length(part: object) -> int:
+    return len(part) if isinstance(part, str | bytes) else 50

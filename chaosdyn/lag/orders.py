@@ -1,0 +1,107 @@
+"""The orders in which backends return rows.
+
+DynamoDB fixes the order of a Query by its sort key, and nothing else. Rows with equal index keys, the rows of a
+Scan and the segment that a row belongs to differ by backend. A cursor is a position in that order, so a snapshot
+has to be merged in exactly where the backend would have it.
+"""
+
+from collections.abc import Callable
+from decimal import Decimal
+from functools import lru_cache, partial
+from hashlib import md5, sha1
+from typing import NamedTuple
+
+from chaosdyn.dynamo.values import Key, Scalar, scalar_text
+from chaosdyn.lag.layout import Layout, Place
+from chaosdyn.lag.view import Rank, Ranker
+
+
+class Order(NamedTuple):
+    """The rank of a row in a Query must begin with its index key, each part as `spell` gives it."""
+
+    query: Callable[[Layout, Place], Rank]
+    scan: Callable[[Layout, Place], Rank]
+    segment: Callable[[Layout, Place, int], int]
+    spell: Callable[[Key], Key] = tuple
+
+
+@lru_cache(maxsize=4096)
+def ranker(rank: Callable[[Layout, Place], Rank], layout: Layout) -> Ranker:
+    """Always the same object, as views know their rankings by it."""
+    return partial(rank, layout)
+
+
+def _by_place(layout: Layout, place: Place) -> Rank:
+    return place
+
+
+def _ministack_scan(layout: Layout, place: Place) -> Rank:
+    if not layout.key_start:
+        return tuple(map(scalar_text, place))
+    return place[layout.keys.hash_size :]
+
+
+def _ministack_segment(layout: Layout, place: Place, total: int) -> int:
+    return int.from_bytes(sha1(scalar_text(place[0]).encode(), usedforsecurity=False).digest()[:4]) % total
+
+
+def _binary_as_text(key: Key) -> Key:
+    return tuple([scalar_text(part) if type(part) is bytes else part for part in key])
+
+
+def _moto_query(layout: Layout, place: Place) -> Rank:
+    place, start = _binary_as_text(place), layout.key_start
+    return place[:start] + place[start:][::-1] if start == layout.keys.hash_size else place
+
+
+def _moto_scan(layout: Layout, place: Place) -> Rank:
+    place, start, hash_size = _binary_as_text(place), layout.key_start, layout.keys.hash_size
+    return place[:1] + place[hash_size:start][:1] + place[start:] if start else place
+
+
+def _moto_segment(layout: Layout, place: Place, total: int) -> int:
+    return md5(scalar_text(place[layout.key_start]).encode(), usedforsecurity=False).digest()[0] % total
+
+
+def _hashed_query(layout: Layout, place: Place) -> Rank:
+    start = layout.key_start
+    return (*place[:start], _hash_of(place[start:]), *place[start:]) if start else place
+
+
+def _hashed_scan(layout: Layout, place: Place) -> Rank:
+    return _hash_of(place[: layout.keys.hash_size]), *_hashed_query(layout, place)
+
+
+def _hashed_segment(layout: Layout, place: Place, total: int) -> int:
+    return (_hash_of(place[: layout.keys.hash_size]) >> 12) * total >> 12
+
+
+def _hash_of(key: Key) -> int:
+    return int.from_bytes(md5(b"Outliers" + b"".join(map(_stored, key)), usedforsecurity=False).digest()[:3])
+
+
+def _stored(part: Scalar) -> bytes:
+    if isinstance(part, str):
+        return part.encode()
+    return part if isinstance(part, bytes) else _centesimal(part)
+
+
+def _centesimal(number: Decimal) -> bytes:
+    """An exponent byte, then one byte for each base-100 digit. A negative number has them all complemented."""
+    if not number:
+        return b"\x80"
+    whole_digits = number.adjusted() + 1
+    text = "0" * (whole_digits % 2) + "".join(map(str, number.as_tuple().digits)).rstrip("0")
+    digits = [int(text[at : at + 2].ljust(2, "0")) for at in range(0, len(text), 2)]
+    exponent = (whole_digits + 1) // 2 + 192 & 255
+    if number > 0:
+        return bytes([exponent, *(digit + 1 for digit in digits)])
+    return bytes([exponent ^ 255, *(101 - digit for digit in digits), *([102] if len(digits) < 20 else [])])
+
+
+# dynalite's, which its authors modelled on AWS. That AWS follows it is a guess, which the guards check.
+HASHED = Order(_hashed_query, _hashed_scan, _hashed_segment)
+MINISTACK = Order(_by_place, _ministack_scan, _ministack_segment)
+MOTO = Order(_moto_query, _moto_scan, _moto_segment, _binary_as_text)
+
+ORDERS = (HASHED, MINISTACK, MOTO)

@@ -1,0 +1,89 @@
+"""A Query or Scan as a stretch of one order: where it starts, what it passes, and whether a backend agrees."""
+
+from collections.abc import Iterator
+from functools import total_ordering
+from operator import gt, lt
+from typing import NamedTuple
+
+from chaosdyn.dynamo.reads import Read
+from chaosdyn.dynamo.unmodelled import Unmodelled
+from chaosdyn.dynamo.values import Item
+from chaosdyn.lag.layout import Layout, Place
+from chaosdyn.lag.orders import Order, ranker
+from chaosdyn.lag.sight import Sight
+from chaosdyn.lag.view import Rank
+
+
+class WrongOrder(Exception):
+    """The backend's rows prove that it doesn't follow this order."""
+
+
+class Ghost(NamedTuple):
+    rank: Rank
+    place: Place
+    item: Item  # the whole snapshot, whatever the index projects
+
+
+@total_ordering
+class _Top:
+    """Sorts after any value."""
+
+    def __gt__(self, other: object) -> bool:
+        return other is not self
+
+
+_TOP = _Top()
+
+
+class Walk:
+    __slots__ = ("_high", "_low", "_order", "layout", "precedes", "rank", "read")
+
+    def __init__(self, read: Read, layout: Layout, order: Order) -> None:
+        self.read = read
+        self.layout = layout
+        self._order = order
+        self.rank = ranker(order.scan if read.partition is None else order.query, layout)
+        self.precedes = lt if read.forward else gt
+        self._low: Rank | None = None
+        self._high: Rank | None = None
+        if read.partition is not None:
+            self._low = order.spell(read.partition)
+            self._high = (*self._low, _TOP)
+
+    def place_of(self, item: Item) -> Place:
+        place = self.layout.keys.key_of(item)
+        if place is None:
+            raise Unmodelled("invalid_key")
+        return place
+
+    def has_ghosts(self, sight: Sight) -> bool:
+        """Whether any lie in the partition or the table. If not, the order is of no consequence."""
+        return next(sight.ghosts(self.rank, self._low, self._high, True), None) is not None
+
+    def ghosts(self, sight: Sight, end: Item | None) -> Iterator[Ghost]:
+        """Those that the read passes after its cursor, up to and including `end`."""
+        read = self.read
+        start = None if read.start is None else self.rank(self.place_of(read.start))
+        stop = None if end is None else self.rank(self.place_of(end))
+        low, high = (start, stop) if read.forward else (stop, start)
+        for hold in sight.ghosts(self.rank, low or self._low, high or self._high, read.forward):
+            place = hold.place or ()
+            rank = self.rank(place)
+            if rank != start and self._in_segment(place):
+                item = hold.entry.item() or {}
+                if read.in_range is None or read.in_range(item):
+                    yield Ghost(rank, place, item)
+
+    def check(self, places: list[Place]) -> None:
+        """Raises WrongOrder unless the cursor and these rows after it are in order, and the rows in the segment."""
+        ranks = list(map(self.rank, places))
+        if self.read.start is not None:
+            ranks.insert(0, self.rank(self.place_of(self.read.start)))
+        if not all(map(self.precedes, ranks, ranks[1:])):
+            raise WrongOrder
+        if self.read.segment is not None and not all(map(self._in_segment, places)):
+            raise WrongOrder
+
+    def _in_segment(self, place: Place) -> bool:
+        segment = self.read.segment
+        return segment is None or self._order.segment(self.layout, place, segment[1]) == segment[0]
