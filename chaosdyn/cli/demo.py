@@ -30,7 +30,7 @@ def command(report: Path | None, quick: bool) -> None:
     signup, hot_index = (read_yaml(Policy, shipped_policies()[name]) for name in ("signup-race", "hot-status-index"))
     both = signup.model_copy(update={"capacity": hot_index.capacity})
     with launch() as proxy:
-        proxy.admin.call("PUT", "/api/policy", both.model_dump(mode="json", exclude_defaults=True))
+        proxy.admin.call("PUT", "/api/policy", both.model_dump(mode="json", exclude_unset=True))
         stage = Stage(proxy.endpoint_url, proxy.admin.call, console, paced=not quick)
         try:
             signup_story.tell(stage)

@@ -9,20 +9,20 @@ class Clock:
     def __init__(self) -> None:
         self._offset = time() - monotonic()
         self._stopped_at: float | None = None
-        self.advanced = 0.0
+        self.advanced = 0.0  # apart from the large offset, where small steps would be rounded
 
     @property
     def manual(self) -> bool:
         return self._stopped_at is not None
 
     def now(self) -> float:
-        return (monotonic() if self._stopped_at is None else self._stopped_at) + self._offset
+        return (monotonic() if self._stopped_at is None else self._stopped_at) + self._offset + self.advanced
 
     def set_manual(self, manual: bool) -> None:
-        now, ticks = self.now(), monotonic()
+        ticks = monotonic()
+        if self._stopped_at is not None:
+            self._offset -= ticks - self._stopped_at
         self._stopped_at = ticks if manual else None
-        self._offset = now - ticks
 
     def advance(self, seconds: float) -> None:
-        self._offset += seconds
         self.advanced += seconds

@@ -1,5 +1,6 @@
 """What the engine needs from the way to the backend."""
 
+from collections.abc import Awaitable
 from typing import Protocol
 
 from chaosdyn.dynamo.replies import Reply
@@ -19,8 +20,8 @@ class Upstream(Protocol):
     # False where the caller's own signature must be kept: then batches pass or throttle whole.
     can_edit: bool
 
-    async def forward(self, body: bytes) -> Reply:
+    def forward(self, body: bytes) -> Awaitable[Reply]:
         """Sends the caller's request, with this body. Raises UpstreamError."""
 
-    async def read(self, operation: str, body: bytes) -> Reply:
+    def read(self, operation: str, body: bytes) -> Awaitable[Reply]:
         """Sends a read of the proxy's own, with a short timeout. Raises UpstreamError or Unmodelled."""

@@ -1,5 +1,6 @@
 """The rules in force, found by table."""
 
+import logging
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Self
@@ -13,6 +14,8 @@ from chaosdyn.policy.lag_rule import LagRule
 from chaosdyn.policy.rule import Rule, glob_matches
 from chaosdyn.policy.schema import MOST_RULES, Policy
 from chaosdyn.policy.scoped import Scoped
+
+log = logging.getLogger("chaosdyn")
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,5 +89,10 @@ class RuleBook:
 
     def _for_table(self, table: str) -> TableRules | None:
         rules = [rule for rule in self.rules() if self.active and glob_matches(rule.table, table)]
+        for rule in self.rules():
+            if rule.table != table and rule.table.lower() == table.lower():
+                log.warning(
+                    "Rule %r is for table %r, so it misses %r: letter case matters", rule.name, rule.table, table
+                )
         unique = tuple(u for u in self.policy.expect.unique if glob_matches(u.table, table))
         return TableRules.of(rules, unique) if rules or unique else None

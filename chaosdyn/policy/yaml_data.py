@@ -1,5 +1,6 @@
 """YAML as plain data, with the line of every key."""
 
+import re
 from contextlib import suppress
 
 from ruamel.yaml import YAML, MappingNode, Node, SequenceNode
@@ -12,6 +13,9 @@ type Place = tuple[str | int, ...]
 MOST_BYTES = 1024**2
 MOST_LEVELS = 20
 MOST_VALUES = 100_000  # counted after aliases are expanded
+
+# Text pasted from a web page has these where YAML needs a space: in the indentation, or after a key.
+_NO_BREAK_SPACE = re.compile(rb"^(?:[ -]*|[^#\n\"']*:)\xc2\xa0", re.MULTILINE)
 
 
 class YamlError(Exception):
@@ -68,6 +72,8 @@ class Document:
 def _compose(data: bytes) -> Node | None:
     if len(data) > MOST_BYTES:
         raise YamlError(1, f"larger than {MOST_BYTES // 1024**2} MB")
+    if pasted := _NO_BREAK_SPACE.search(data):
+        raise YamlError(data[: pasted.end()].count(b"\n") + 1, "a no-break space: YAML needs a plain one")
     yaml = YAML(typ="safe", pure=True)
     yaml.max_depth = MOST_LEVELS
     try:

@@ -52,6 +52,7 @@ def test_a_file_as_people_save_it_means_the_same(variant):
         ("lag:\n  - delay: {percentiles: {50%: 1s}}", "end at 100%"),
         ("lag:\n  table: A", "p.yaml:1: lag: expected a list"),
         ("lag:\n  - table: *\n", "p.yaml:2: a value that starts with * needs quotes"),
+        ("seed: 1\nlag:\xa0[]", "p.yaml:2: a no-break space"),
         ("lag:\n\t- delay: 1s", "p.yaml:2: a tab"),
         ("lag:\n  - {table: “A”, delay: 1s}", "would match nothing"),
         ("seed: 1\nseed: 2", "p.yaml:2: 'seed' is given twice, first on line 1"),
@@ -96,7 +97,7 @@ def test_any_text_is_a_policy_or_a_clear_error(pieces):
 @pytest.mark.parametrize("path", [*shipped_policies().values(), FORMAT_1], ids=lambda path: path.stem)
 def test_policies_fit_the_schema_and_survive_a_round_trip(path):
     jsonschema.validate(Document(path.read_bytes()).data, json_schema())
-    dumped = load_policy(str(path)).model_dump(mode="json", exclude_defaults=True)
+    dumped = load_policy(str(path)).model_dump(mode="json", exclude_unset=True)
     assert validate(Policy, json.loads(json.dumps(dumped)), "api").describe() == load_policy(str(path)).describe()
 
 
