@@ -1,0 +1,118 @@
+"""`chaosdyn serve`."""
+
+import json
+import logging
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, override
+
+import click
+
+from chaosdyn.proxy.settings import Settings, StartupError
+
+if TYPE_CHECKING:
+    from chaosdyn.proxy.service import Service
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_DIRECTORY = click.Path(file_okay=False, path_type=Path)
+_PORT = click.IntRange(0, 65535)
+
+
+class _Duration(click.ParamType[float]):
+    name = "duration"
+
+    @override
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        if isinstance(value, float):
+            return value
+        from chaosdyn.policy.units import parse_duration
+
+        try:
+            return parse_duration(value) or self.fail("must be more than 0", param, ctx)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+def _option[F: Callable[..., None]](flag: str, *name: str, **attributes: Any) -> Callable[[F], F]:
+    """Every option can also be set in the environment: --admin-port as CHAOSDYN_ADMIN_PORT."""
+    return click.option(flag, *name, envvar=f"CHAOSDYN_{flag[2:].upper().replace('-', '_')}", **attributes)
+
+
+def _timeout[F: Callable[..., None]](flag: str, default: float, text: str) -> Callable[[F], F]:
+    return _option(flag, type=_Duration(), help=f"{text}  [default: {default:g}s]")
+
+
+@click.command("serve")
+@_option(
+    "--policy", metavar="FILE", help="A policy file, or the name of a shipped one. It is reloaded when it changes."
+)
+@_option("--upstream", metavar="URL|aws", help="The backend. Without it, an embedded emulator starts.")
+@_option("--forward", is_flag=True, help="Be the app's HTTPS_PROXY instead of its endpoint.")
+@_option("--host", default=Settings.host, show_default=True, help="Beyond loopback, callers need tokens.")
+@_option("--port", type=_PORT, default=Settings.port, show_default=True, help="The data port. 0 takes a free one.")
+@_option("--admin-port", type=_PORT, default=Settings.admin_port, show_default=True, help="Metrics and control.")
+@_option("--tls-cert", type=_FILE, help="Serve the data port over TLS, with this PEM certificate chain.")
+@_option("--tls-key", type=_FILE, help="Its private key, if that is in another file.")
+@_option("--token-file", type=_FILE, help="Holds the data token, in place of CHAOSDYN_TOKEN.")
+@_option("--admin-token-file", type=_FILE, help="Holds the admin token, in place of CHAOSDYN_ADMIN_TOKEN.")
+@_option("--aws-endpoint", metavar="URL", help="With aws: a VPC endpoint or a test server.")
+@_option("--region", help="With aws: the region, if not the one in the AWS configuration.")
+@_option("--table", "tables", multiple=True, metavar="GLOB", help="With aws: a table to serve besides the policy's.")
+@_option("--show-keys", is_flag=True, help="With aws: show item keys in reports and status, instead of hashes.")
+@_option("--journal", type=_DIRECTORY, help="Record calls here, for `chaosdyn report`.")
+@_option("--state-dir", type=_DIRECTORY, help="Keeps the expiry and the CA.  [default: ~/.local/state/chaosdyn]")
+@_option(
+    "--max-connections",
+    type=click.IntRange(1),
+    help=f"Refuse clients beyond this.  [default: {Settings.max_connections}]",
+)
+@_timeout("--idle-timeout", Settings.idle_timeout, "Close a connection that is silent for this long.")
+@_timeout("--upstream-timeout", Settings.upstream_timeout, "Wait this long for the backend.")
+@_timeout("--drain-timeout", Settings.drain_timeout, "On shutdown, wait this long for calls under way.")
+@_option("--door", type=click.Choice(["fast", "hooks"], False), help="hooks uses mitmproxy's flows.  [default: fast]")
+@_option("--log-format", type=click.Choice(["text", "json"], False), default="text", show_default=True)
+@_option(
+    "--log-level",
+    type=click.Choice(["debug", "info", "warning", "error"], False),
+    help="[default: info; warning with --json]",
+)
+@click.option("--json", "as_json", is_flag=True, help="When ready, print the addresses as one line of JSON.")
+@click.option("--exit-with-stdin", is_flag=True, help="Shut down when standard input closes.")
+def command(log_format: str, log_level: str | None, as_json: bool, exit_with_stdin: bool, **options: Any) -> None:
+    """Run the proxy until it is stopped.
+
+    Options can also be set in the environment: --admin-port as CHAOSDYN_ADMIN_PORT, and so on.
+    """
+    from chaosdyn.proxy import logs
+    from chaosdyn.proxy.emulator import Emulator
+
+    settings = Settings(**{name: value for name, value in options.items() if value is not None})
+    if settings.tls_key and not settings.tls_cert:
+        raise click.UsageError("--tls-key needs --tls-cert")
+    logs.configure((log_level or ("warning" if as_json else "info")).upper(), log_format == "json")
+    try:
+        with ExitStack() as stack:
+            emulator = Emulator() if settings.upstream is None else None
+            if emulator is not None:
+                stack.callback(emulator.stop)
+            from chaosdyn.proxy.server import serve
+
+            serve(settings, emulator, _print_json if as_json else _print_banner, exit_with_stdin)
+    except StartupError as error:
+        raise click.ClickException(str(error)) from None
+
+
+def _print_banner(service: "Service", port: int, ca_bundle: Path | None) -> None:
+    from chaosdyn.proxy.banner import banner
+
+    click.echo(banner(service, port, ca_bundle))
+
+
+def _print_json(service: "Service", port: int, ca_bundle: Path | None) -> None:
+    from chaosdyn.proxy.banner import addresses, intentions
+
+    if service.settings.on_aws:
+        for line in intentions(service):
+            logging.getLogger("chaosdyn.proxy").warning("%s", line)
+    click.echo(json.dumps(addresses(service, port, ca_bundle)))

@@ -1,0 +1,88 @@
+"""Who may use the data port: holders of its token or, where it has none, this machine's own programs."""
+
+import os
+import re
+import secrets
+from base64 import b64decode
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple, Self
+from urllib.parse import unquote
+
+from chaosdyn.control.guard import is_foreign, token_matches
+from chaosdyn.proxy.callers import printable
+from chaosdyn.proxy.messages import Refusal
+from chaosdyn.proxy.origin import is_loopback
+from chaosdyn.proxy.settings import Settings, StartupError
+
+_TOKEN = re.compile(r"[A-Za-z0-9_~.-]{8,256}")  # it has to pass unchanged through a URL
+
+
+class Tokens(NamedTuple):
+    data: str
+    admin: str
+    generated: tuple[str, ...]  # those that the user can only learn from us
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self | None:
+        """None for a proxy that needs no tokens and was given none."""
+        data = _given("CHAOSDYN_TOKEN", settings.token_file)
+        admin = _given("CHAOSDYN_ADMIN_TOKEN", settings.admin_token_file)
+        if not (data or admin or settings.on_aws) and is_loopback(settings.host):
+            return None
+        if data and data == admin:
+            raise StartupError("the data token and the admin token must differ, or every app could change the policy")
+        both = data or secrets.token_hex(20), admin or secrets.token_hex(20)
+        return cls(*both, tuple(token for token in both if token not in (data, admin)))
+
+
+def _given(variable: str, file: Path | None) -> str | None:
+    try:
+        token = (file.read_text("utf-8-sig", "replace") if file else os.environ.get(variable, "")).strip()
+    except OSError as error:
+        raise StartupError(f"can't read {file}: {error.strerror}") from None
+    if (token or file) and not _TOKEN.fullmatch(token):
+        raise StartupError(f"{file or variable} must hold 8 to 256 letters, digits or - _ . ~")
+    return token or None
+
+
+class Access:
+    """Each check returns the caller's label, or raises Refusal."""
+
+    def __init__(self, token: str | None) -> None:
+        self.token = token
+        self.check_request = lru_cache(maxsize=256)(self._check_request)
+
+    def _check_request(self, path: bytes, host: bytes | None, origin: bytes | None) -> str:
+        """For a call to our own endpoint, whose path is [/TOKEN][/LABEL]."""
+        segments = [unquote(segment) for segment in path.partition(b"?")[0].split(b"/") if segment]
+        if self.token is not None:
+            if not segments or not token_matches(segments.pop(0), self.token):
+                raise Refusal("bad_token", "the endpoint URL must end in /TOKEN, with this proxy's data token")
+        elif is_foreign(_text(host), _text(origin)):
+            raise Refusal(
+                "foreign_host",
+                "without a token this proxy answers only to localhost, and not to web pages. "
+                "To use another name, start it with CHAOSDYN_TOKEN",
+            )
+        return printable(segments[0]) if segments else ""
+
+    def check_connect(self, authorization: bytes | None) -> str:
+        """For a CONNECT, from a proxy URL such as http://LABEL:TOKEN@host:port."""
+        scheme, _, encoded = (authorization or b"").partition(b" ")
+        try:
+            pair = b64decode(encoded).decode() if scheme.lower() == b"basic" else ""
+        except ValueError:
+            pair = ""
+        label, _, password = pair.partition(":")
+        if self.token is not None and not token_matches(password, self.token):
+            raise Refusal("bad_token", "the proxy URL must be http://NAME:TOKEN@host:port, with the data token", 407)
+        return "" if label == ANONYMOUS else printable(label)
+
+
+# Clients send a proxy's password only with a user name. This one sets no label.
+ANONYMOUS = "chaosdyn"
+
+
+def _text(header: bytes | None) -> str | None:
+    return None if header is None else header.decode("latin-1")

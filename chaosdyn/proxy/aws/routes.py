@@ -1,0 +1,132 @@
+"""The two ways to AWS: under the proxy's signature, or under the caller's own."""
+
+import ssl
+from collections.abc import Awaitable
+from time import time
+from typing import override
+
+from cachetools import LRUCache
+
+from chaosdyn.dynamo.calls import Call, Shape
+from chaosdyn.dynamo.replies import Reply
+from chaosdyn.dynamo.unmodelled import Unmodelled
+from chaosdyn.engine.upstream import Upstream
+from chaosdyn.proxy.aws.accounts import signer_of
+from chaosdyn.proxy.aws.credentials import Identity
+from chaosdyn.proxy.aws.hosts import is_dynamodb_host
+from chaosdyn.proxy.aws.scope import Scope, is_ambiguous
+from chaosdyn.proxy.aws.signing import signed_headers
+from chaosdyn.proxy.messages import Fields, Peer, Request
+from chaosdyn.proxy.origin import Origin
+from chaosdyn.proxy.pool import Pool
+from chaosdyn.proxy.route import TARGET_PREFIX, Route, end_to_end, post
+
+# All of a caller's headers that go on under our signature. Any other might change what the request means.
+_HARMLESS = (b"accept-encoding", b"user-agent", b"amz-sdk-invocation-id", b"amz-sdk-request", b"x-amzn-trace-id")
+_OWN = {b"user-agent": b"chaosdyn"}
+
+
+class AwsRoute(Route):
+    def __init__(self, origin: Origin, seconds: float, tls: ssl.SSLContext, identity: Identity, scope: Scope) -> None:
+        super().__init__(origin, seconds, tls)
+        self._tls = tls
+        self._identity = identity
+        self._scope = scope
+        self._region, self._account = scope.arn_prefix.split(":")[3:5]
+
+    @override
+    async def maintain(self) -> None:
+        await self._identity.keep_fresh()
+
+    def send_signed(self, operation: str, body: bytes, unsigned: Fields, seconds: float) -> Awaitable[Reply]:
+        target = (TARGET_PREFIX + operation).encode()
+        headers = signed_headers(self._identity.keys, self._region, self.host, target, body, time())
+        return self.pool.send(post(b"/", headers | unsigned, body), seconds)
+
+
+class SigningRoute(AwsRoute):
+    """Reverse mode. The caller's signature is for our address, so it is dropped and ours takes its place."""
+
+    @override
+    def upstream_for(self, call: Call, request: Request, peer: Peer) -> Upstream:
+        self._scope.check(call)
+        theirs = request.headers
+        return _Resigned(self, call.operation, {name: theirs[name] for name in _HARMLESS if name in theirs})
+
+
+class ForwardRoute(AwsRoute):
+    """Forward mode. The request goes on as it was signed, so the caller's own IAM identity decides."""
+
+    pinned = False  # by --aws-endpoint, which then takes every call
+
+    def __init__(self, origin: Origin, seconds: float, tls: ssl.SSLContext, identity: Identity, scope: Scope) -> None:
+        super().__init__(origin, seconds, tls, identity, scope)
+        self._pools: LRUCache[Origin, Pool] = LRUCache(64)  # an evicted pool's connections expire by themselves
+
+    @override
+    def upstream_for(self, call: Call, request: Request, peer: Peer) -> Upstream:
+        if cause := self._why_not_ours(call, request):
+            # With no actions left, no rule matches it and nothing is read for it.
+            call.actions, call.shape, call.problem = [], Shape.OTHER, cause
+        assert peer.destination is not None
+        return _Untouched(self, self._pool_for(peer.destination), request, is_ours=cause is None)
+
+    @override
+    def close(self) -> None:
+        for pool in (self.pool, *self._pools.values()):
+            pool.close()
+
+    def _why_not_ours(self, call: Call, request: Request) -> str | None:
+        """Modelling serves rows that the proxy has read, so the caller must be asking for the very same table."""
+        signer = signer_of(request.headers.get(b"authorization", b"")) if request.path == b"/" else None
+        if signer is None or (signer.account != self._account and signer.key_id != self._identity.keys.key_id):
+            return "unknown_account"
+        if signer.region != self._region or not all(self._scope.is_home(a.reference) for a in call.actions):
+            return "foreign_table"
+        if call.actions and (b"content-encoding" in request.headers or is_ambiguous(call)):
+            return "ambiguous_call"
+        return None
+
+    def _pool_for(self, destination: Origin) -> Pool:
+        if self.pinned or not is_dynamodb_host(destination.host):
+            return self.pool
+        pool = self._pools.get(destination)
+        if pool is None:
+            pool = self._pools[destination] = Pool(destination, self._tls)
+        return pool
+
+
+class _Resigned:
+    __slots__ = ("_headers", "_operation", "_route")
+    can_edit = True
+
+    def __init__(self, route: AwsRoute, operation: str, headers: Fields) -> None:
+        self._route = route
+        self._operation = operation
+        self._headers = headers
+
+    def forward(self, body: bytes) -> Awaitable[Reply]:
+        return self._route.send_signed(self._operation, body, self._headers, self._route.seconds)
+
+    def read(self, operation: str, body: bytes) -> Awaitable[Reply]:
+        return self._route.send_signed(operation, body, _OWN, self._route.read_seconds)
+
+
+class _Untouched:
+    __slots__ = ("_is_ours", "_pool", "_request", "_route")
+    can_edit = False
+
+    def __init__(self, route: AwsRoute, pool: Pool, request: Request, is_ours: bool) -> None:
+        self._route = route
+        self._pool = pool
+        self._request = request
+        self._is_ours = is_ours
+
+    def forward(self, body: bytes) -> Awaitable[Reply]:
+        request = self._request
+        return self._pool.send(post(request.path, end_to_end(request.headers), body), self._route.seconds)
+
+    def read(self, operation: str, body: bytes) -> Awaitable[Reply]:
+        if not self._is_ours:
+            raise Unmodelled("unknown_account")
+        return self._route.send_signed(operation, body, _OWN, self._route.read_seconds)

@@ -1,0 +1,64 @@
+"""What a proxy says when it is ready: where it is, what it will do, and what a client must set."""
+
+import shlex
+import socket
+from datetime import datetime
+from pathlib import Path
+
+from chaosdyn.dynamo.values import Json
+from chaosdyn.proxy.access import ANONYMOUS
+from chaosdyn.proxy.origin import Origin
+from chaosdyn.proxy.service import Service
+
+
+def addresses(service: Service, port: int, ca_bundle: Path | None, *, everywhere: str = "127.0.0.1") -> Json:
+    """The line that --json prints. `everywhere` stands in for an address such as 0.0.0.0."""
+    settings, tokens = service.settings, service.tokens
+    host = everywhere if settings.host in ("0.0.0.0", "::") else settings.host
+    listener = Origin("https" if settings.tls_cert else "http", host, port)
+    if settings.forward:
+        user = f"{ANONYMOUS}:{tokens.data}@" if tokens else ""
+        url = f"{listener.scheme}://{user}{listener.authority}"
+        # Clients differ in which spelling they read first.
+        env = {"HTTPS_PROXY": url, "https_proxy": url, "AWS_CA_BUNDLE": str(ca_bundle)}
+    else:
+        url = f"{listener}/{tokens.data}" if tokens else str(listener)
+        env = {"AWS_ENDPOINT_URL_DYNAMODB": url}
+    return {
+        "endpoint_url": url,
+        "admin_url": str(Origin("http", host, service.admin_port)),
+        "upstream_url": str(service.route.origin),
+        "admin_token": tokens.admin if tokens else None,
+        "env": env,
+    }
+
+
+def intentions(service: Service) -> list[str]:
+    engine = service.engine
+    lines = [*service.plan, *engine.rulebook.policy.describe()]
+    if engine.expires_at is not None:
+        when = datetime.fromtimestamp(engine.expires_at).astimezone().isoformat(" ", "seconds")
+        expired = f"The policy expired at {when}, so calls pass through. `chaosdyn reset` starts a new period."
+        lines.append(expired if engine.state == "expired" else f"It expires at {when}.")
+    return lines
+
+
+def banner(service: Service, port: int, ca_bundle: Path | None) -> str:
+    """For people. It often ends up in a log, so it shows a token only if we made it up."""
+    where = addresses(service, port, ca_bundle, everywhere=socket.gethostname())
+    backend = where["upstream_url"] if service.settings.upstream else "the embedded emulator"
+    lines = [f"chaosdyn is in front of {backend}.", *(f"  {line}" for line in intentions(service))]
+    tokens = service.tokens
+    given = tokens.data if tokens and tokens.data not in tokens.generated else None
+    lines += ["", "Point your app at it:", *(_export(name, value, given) for name, value in where["env"].items())]
+    if not service.settings.on_aws:
+        lines.append("  # An SDK also wants a region and credentials. Any will do.")
+    lines += ["", f"Control and metrics are at {where['admin_url']}"]
+    if tokens and tokens.admin in tokens.generated:
+        lines.append(_export("CHAOSDYN_ADMIN_TOKEN", tokens.admin))
+    return "\n".join(lines)
+
+
+def _export(name: str, value: str, hidden_token: str | None = None) -> str:
+    parts = value.split(hidden_token) if hidden_token else [value]
+    return f"  export {name}=" + "${CHAOSDYN_TOKEN}".join(part and shlex.quote(part) for part in parts)

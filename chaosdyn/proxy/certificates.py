@@ -1,0 +1,58 @@
+"""The files behind the listener's TLS and forward mode's."""
+
+import os
+import ssl
+from dataclasses import replace
+from pathlib import Path
+from tempfile import NamedTemporaryFile, TemporaryDirectory
+
+from mitmproxy import ctx
+from mitmproxy.addons.tlsconfig import TlsConfig
+
+from chaosdyn.proxy.route import trusted_roots
+from chaosdyn.proxy.settings import Settings, StartupError
+
+
+def enable_tls(settings: Settings) -> None:
+    """Has mitmproxy issue certificates under a CA of our own, and present the listener's if there is one."""
+    ctx.master.addons.add(TlsConfig())
+    with TemporaryDirectory(prefix="chaosdyn-") as scratch:
+        # In forward mode the listener's certificate serves only the names in it, as DynamoDB's come from the CA.
+        names = "listener.invalid" if settings.forward else "*"
+        certs = [f"{names}={_joined(settings, Path(scratch))}"] if settings.tls_cert else []
+        authority = settings.state_dir / "ca" if settings.forward else Path(scratch)
+        try:
+            authority.mkdir(0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise StartupError(f"can't create {authority}: {error.strerror}. Choose another --state-dir") from None
+        ctx.options.update(confdir=str(authority), certs=certs)
+        # The chain is in memory now, and its file, which also holds the key, is about to go.
+        store = ctx.master.addons.get("tlsconfig").certstore
+        store.certs = {name: replace(entry, chain_file=None) for name, entry in store.certs.items()}
+
+
+def write_ca_bundle() -> Path:
+    """The usual roots and our CA: a client's AWS_CA_BUNDLE serves its other AWS calls too."""
+    directory = Path(ctx.options.confdir).expanduser().absolute()
+    bundle = directory / "chaosdyn-ca-bundle.pem"
+    ours = (directory / "mitmproxy-ca-cert.pem").read_bytes()
+    roots = Path(trusted_roots()).read_bytes()
+    with NamedTemporaryFile(dir=directory, delete=False) as draft:
+        draft.write(roots if ours in roots else b"\n".join((roots, ours)))
+    os.chmod(draft.name, 0o644)
+    os.replace(draft.name, bundle)
+    return bundle
+
+
+def _joined(settings: Settings, scratch: Path) -> Path:
+    """mitmproxy wants the key and the chain in one file."""
+    assert settings.tls_cert is not None
+    files = [file for file in (settings.tls_key, settings.tls_cert) if file is not None]
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(settings.tls_cert, settings.tls_key, password="")
+    except OSError as error:
+        names = " and ".join(map(str, files))
+        raise StartupError(f"{names} must hold a PEM certificate and its unencrypted key: {error.strerror}") from None
+    joined = scratch / "listener.pem"
+    joined.write_bytes(b"\n".join(file.read_bytes() for file in files))
+    return joined

@@ -1,0 +1,117 @@
+"""The door for people who want to see flows: each request is answered from mitmproxy's `request` hook."""
+
+from time import time
+from typing import Self, override
+from weakref import WeakKeyDictionary
+
+from mitmproxy import http
+from mitmproxy.net.http.status_codes import RESPONSES
+from mitmproxy.proxy import events, layer, layers
+from mitmproxy.proxy.layers.http._events import ResponseData
+
+from chaosdyn.dynamo.replies import DROPPED, Reply, server_error
+from chaosdyn.engine.events import Event
+from chaosdyn.proxy.gateway import Gateway
+from chaosdyn.proxy.messages import Fields, Peer, Request
+
+_SECRET_HEADERS = frozenset((b"authorization", b"proxy-authorization", b"x-amz-security-token"))
+_WITHHELD = b"withheld"
+_FAILED = server_error("chaosdyn: internal error; see the proxy's log")
+
+
+class HookDoor:
+    """Flows get printed and saved, so secrets are taken out of them before any other addon looks."""
+
+    def __init__(self, gateway: Gateway, withholds_items: bool) -> None:
+        self._gateway = gateway
+        self._withholds_items = withholds_items
+        self._has_secrets = gateway.access.token is not None
+        self._as_sent: WeakKeyDictionary[http.HTTPFlow, tuple[bytes, Fields]] = WeakKeyDictionary()
+
+    def take_headers(self, flow: http.HTTPFlow) -> None:
+        if not self._has_secrets:
+            return
+        data = flow.request.data
+        self._as_sent[flow] = _head(flow)
+        data.headers.fields = tuple(
+            (name, _WITHHELD if name.lower() in _SECRET_HEADERS else value) for name, value in data.headers.fields
+        )
+        if data.path.strip(b"/"):
+            data.path = b"/" + _WITHHELD
+
+    async def answer(self, flow: http.HTTPFlow, peer: Peer) -> None:
+        data = flow.request.data
+        body = data.content or b""
+        if self._withholds_items:
+            data.content = _Withheld(body).shown
+        if flow.response is not None or flow.error is not None:
+            return  # another addon, such as proxyauth, has refused it
+        flow.response = response_of(_FAILED, keep_alive=False)  # if this hook fails, mitmproxy must not forward
+
+        path, headers = self._as_sent.pop(flow) if self._has_secrets else _head(flow)
+        request = Request(data.method, path, headers, body)
+        reply = await self._gateway.handle(request, peer)
+
+        if request.event is not None and (note := _note(request.event)):
+            flow.comment, flow.marked = note, ":zap:"
+        if reply is DROPPED:
+            flow.response = None
+            flow.kill()
+            return
+        flow.response = response_of(reply, request.keep_alive and not self._gateway.draining)
+        if self._withholds_items and request.event is not None and reply.body:
+            flow.response.data.content = _Withheld(reply.body)
+
+
+def _head(flow: http.HTTPFlow) -> tuple[bytes, Fields]:
+    data = flow.request.data
+    headers: Fields = {}
+    for name, value in data.headers.fields:
+        name = name.lower()
+        headers[name] = headers[name] + b"," + value if name in headers else value
+    return b"http://" + data.authority + data.path if data.authority else data.path, headers
+
+
+def response_of(reply: Reply, keep_alive: bool) -> http.Response:
+    framing = (b"Content-Length", b"%d" % len(reply.body)), (b"Connection", b"keep-alive" if keep_alive else b"close")
+    reason, now = RESPONSES.get(reply.status, "").encode(), time()
+    return http.Response(b"HTTP/1.1", reply.status, reason, (*reply.headers, *framing), reply.body, None, now, now)
+
+
+def _note(event: Event) -> str:
+    """What we did to a call, if anything."""
+    actions = event.call.actions
+    done = [
+        *(f"fault {kind}" for kind in event.faults),
+        *sorted({f"throttled ({action.throttle.reason})" for action in actions if action.throttle}),
+        *(["write held back"] if any(action.lag for action in actions) else []),
+        *(["stale read"] if any(action.stale for action in actions) else []),
+    ]
+    if not done and not event.fired:
+        return ""
+    return f"chaosdyn: {', '.join(done) or 'changed'}" + (f", by {', '.join(event.fired)}" if event.fired else "")
+
+
+class _Withheld(bytes):
+    """What a flow shows in place of a body that may hold item values."""
+
+    body: bytes
+
+    def __new__(cls, body: bytes) -> Self:
+        self = super().__new__(cls, b'{"chaosdyn": "%d bytes withheld"}' % len(body))
+        self.body = body
+        return self
+
+    @property
+    def shown(self) -> bytes:
+        return self[:]
+
+
+class WithholdingHttpLayer(layers.HttpLayer):
+    """Puts a withheld body back on its way to the client, after every addon has seen the flow."""
+
+    @override
+    def event_to_child(self, child: layer.Layer, event: events.Event) -> layer.CommandGenerator[None]:
+        if type(event) is ResponseData and isinstance(event.data, _Withheld):
+            event.data = event.data.body
+        return super().event_to_child(child, event)

@@ -1,0 +1,126 @@
+"""The one way in, behind both doors: access, limits, and the proxy's own errors."""
+
+import asyncio
+import logging
+from functools import lru_cache
+from time import monotonic
+
+from chaosdyn.dynamo.calls import Call
+from chaosdyn.dynamo.replies import Reply, server_error
+from chaosdyn.engine.engine import Engine
+from chaosdyn.observe.observatory import Observatory
+from chaosdyn.proxy import limits
+from chaosdyn.proxy.access import Access
+from chaosdyn.proxy.callers import identify
+from chaosdyn.proxy.messages import Peer, Refusal, Request
+from chaosdyn.proxy.origin import Origin
+from chaosdyn.proxy.route import TARGET_PREFIX, Route
+
+log = logging.getLogger(__name__)
+
+_UNKNOWN_OPERATION = "com.amazon.coral.service#UnknownOperationException"
+_SECONDS_BETWEEN_WARNINGS = 10
+
+
+class Gateway:
+    def __init__(self, engine: Engine, observatory: Observatory, route: Route, access: Access, forward: bool) -> None:
+        self.route = route
+        self.access = access
+        self.forward = forward
+        self.draining = False
+        self._engine = engine
+        self._observatory = observatory
+        self._in_flight = 0
+        self._warned_at: dict[str, float] = {}
+
+    async def handle(self, request: Request, peer: Peer) -> Reply:
+        """Never raises. A door must let it finish even if the client has gone, as a write may be under way."""
+        self._in_flight += 1
+        try:
+            call = self._admit(request, peer)
+            upstream = self.route.upstream_for(call, request, peer)
+            request.event = event = await self._engine.run(call, upstream)
+            return event.reply
+        except Refusal as refusal:
+            return self.refuse(refusal)
+        except Exception:
+            log.exception("A call failed inside the proxy")
+            # The write may have been applied, and a 500 is how DynamoDB says so.
+            return server_error("chaosdyn: internal error; see the proxy's log")
+        finally:
+            self._in_flight -= 1
+
+    def connect(self, peer: Peer, destination: Origin, authorization: bytes | None) -> Reply | None:
+        """Judges a CONNECT. None lets it through."""
+        try:
+            self._check_room(peer)
+            if not self.forward:
+                raise Refusal("wrong_mode", "this is an endpoint, not an HTTPS_PROXY; for that, use --forward")
+            peer.label = self.access.check_connect(authorization)
+        except Refusal as refusal:
+            return self.refuse(refusal)
+        peer.destination = destination
+        return None
+
+    def refuse(self, refusal: Refusal) -> Reply:
+        self._observatory.count_refusal(refusal.cause)
+        now = monotonic()
+        if now >= self._warned_at.get(refusal.cause, float("-inf")) + _SECONDS_BETWEEN_WARNINGS:
+            self._warned_at[refusal.cause] = now
+            log.warning("Refused a request: %s", refusal, extra={"cause": refusal.cause})
+        return refusal.reply()
+
+    async def drain(self, seconds: float) -> None:
+        """Refuses new calls, and waits for those under way."""
+        self.draining = True
+        try:
+            async with asyncio.timeout(seconds):
+                while self._in_flight:
+                    await self._engine.end_delays()
+                    await asyncio.sleep(0.02)
+        except TimeoutError:
+            log.warning("Stopping with %d calls still under way", self._in_flight)
+
+    def _admit(self, request: Request, peer: Peer) -> Call:
+        headers = request.headers
+        try:
+            if self.draining or peer.surplus:
+                self._check_room(peer)
+            if sum(map(len, headers.values())) + len(request.path) > limits.MOST_HEADER_BYTES:
+                raise limits.headers_too_large()
+            if b"upgrade" in headers or headers.get(b"transfer-encoding", b"chunked").lower() != b"chunked":
+                raise limits.malformed("only HTTP/1.1 is served, with a plain or chunked body")
+            if peer.destination is not None:
+                label = peer.label
+            elif self.forward or request.path[:1] != b"/":
+                raise self._wrong_mode()
+            else:
+                label = self.access.check_request(request.path, headers.get(b"host"), headers.get(b"origin"))
+            operation = _operation(request.method, headers.get(b"x-amz-target", b""))
+        except Refusal:
+            request.keep_alive = False
+            raise
+        call = Call(operation, request.body, identify(headers, label, self.route.has_tenants))
+        if len(request.body) > limits.MOST_NESTING:
+            limits.check_nesting(call)
+        return call
+
+    def _check_room(self, peer: Peer) -> None:
+        if self.draining:
+            raise limits.try_again("shutting_down", "the proxy is shutting down")
+        if peer.surplus:
+            raise limits.try_again("too_many_connections", "too many open connections; see --max-connections")
+
+    def _wrong_mode(self) -> Refusal:
+        if self.forward:
+            return Refusal("wrong_mode", "with --forward, set HTTPS_PROXY to this proxy and keep an https endpoint")
+        return Refusal("wrong_mode", "this is an endpoint, not an HTTP_PROXY: set AWS_ENDPOINT_URL_DYNAMODB to it")
+
+
+@lru_cache(maxsize=128)
+def _operation(method: bytes, target: bytes) -> str:
+    # DynamoDB Streams shares an emulator's endpoint. Its operations keep their prefix, so they pass as unknown ones.
+    if method != b"POST" or not target.startswith((TARGET_PREFIX.encode(), b"DynamoDBStreams_")):
+        message = "only DynamoDB's API is served here. Set AWS_ENDPOINT_URL_DYNAMODB, not AWS_ENDPOINT_URL"
+        raise Refusal("not_dynamodb", message, 400, _UNKNOWN_OPERATION)
+    return target.decode("latin-1").removeprefix(TARGET_PREFIX)

@@ -1,0 +1,102 @@
+"""`chaosdyn serve`: as little of mitmproxy as will carry the doors."""
+
+import asyncio
+import gc
+import logging
+import os
+import resource
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import uvloop
+from mitmproxy.addons.proxyserver import Proxyserver
+from mitmproxy.master import Master
+from mitmproxy.proxy.mode_servers import ServerInstance
+from mitmproxy.proxy.mode_specs import ProxyMode
+
+from chaosdyn.proxy.certificates import enable_tls, write_ca_bundle
+from chaosdyn.proxy.doors.doors import Doors
+from chaosdyn.proxy.emulator import Emulator
+from chaosdyn.proxy.service import Service, cannot_listen
+from chaosdyn.proxy.settings import Settings
+
+log = logging.getLogger(__name__)
+
+# Told the service, the data port and forward mode's CA bundle.
+type OnReady = Callable[[Service, int, Path | None], None]
+
+
+def serve(settings: Settings, emulator: Emulator | None, on_ready: OnReady, exit_with_stdin: bool) -> None:
+    """Runs until SIGINT or SIGTERM. Raises StartupError."""
+    _allow_many_sockets()
+    uvloop.run(_serve(Service(settings, emulator), on_ready, exit_with_stdin))
+
+
+async def _serve(service: Service, on_ready: OnReady, exit_with_stdin: bool) -> None:
+    settings = service.settings
+    master, connections, doors = Master(None), Proxyserver(), Doors()
+    master.addons.add(connections, doors)
+    if settings.forward or settings.tls_cert:
+        enable_tls(settings)
+    ca_bundle = write_ca_bundle() if settings.forward else None
+    doors.open(service)
+
+    # The gateway has its own way to the backend, so mitmproxy is given an address that can't be dialled.
+    spec = "regular" if settings.forward else "reverse:http://dynamodb.invalid"
+    mode = ServerInstance[ProxyMode].make(spec, connections)
+    await service.start()
+    try:
+        listener = await asyncio.start_server(mode.handle_stream, sock=_bind(settings), backlog=socket.SOMAXCONN)
+        stop = _on_signals(exit_with_stdin)
+        # What is loaded by now lives for ever, and a call leaves few cycles: spare the collector both.
+        gc.freeze()
+        gc.set_threshold(20_000, 20, 100)
+        on_ready(service, listener.sockets[0].getsockname()[1], ca_bundle)
+        await stop.wait()
+        log.info("Shutting down")
+        listener.close()
+    finally:
+        await service.stop()
+        await doors.close()
+        await master.done()
+
+
+def _bind(settings: Settings) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+        return socket.create_server((settings.host, settings.port), family=family)
+    except OSError as error:
+        raise cannot_listen(settings.host, settings.port, "port", error) from None
+
+
+def _on_signals(exit_with_stdin: bool) -> asyncio.Event:
+    """Set by the first signal. A second one doesn't wait for the drain."""
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+
+    def on_signal(number: int) -> None:
+        if stop.is_set():
+            os._exit(128 + number)
+        stop.set()
+
+    def wait_for_stdin() -> None:
+        while os.read(sys.stdin.fileno(), 4096):
+            pass
+        with suppress(RuntimeError):  # the loop has already ended
+            loop.call_soon_threadsafe(stop.set)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        loop.add_signal_handler(number, on_signal, number)
+    if exit_with_stdin:
+        threading.Thread(target=wait_for_stdin, daemon=True).start()
+    return stop
+
+
+def _allow_many_sockets() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):  # macOS refuses its own hard limit
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65536)), hard))

@@ -1,0 +1,118 @@
+"""Everything but the data port, wired together: the same under `chaosdyn serve` and under mitmdump."""
+
+import asyncio
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from chaosdyn.control.server import AdminServer
+from chaosdyn.control.watcher import Watcher
+from chaosdyn.engine.engine import Engine
+from chaosdyn.engine.safeguard import Safeguard
+from chaosdyn.observe.observatory import Observatory
+from chaosdyn.policy.loading import PolicyError, find_policy, load_policy
+from chaosdyn.policy.schema import Policy
+from chaosdyn.proxy.access import Access, Tokens
+from chaosdyn.proxy.aws.hosts import is_aws_host
+from chaosdyn.proxy.emulator import Emulator
+from chaosdyn.proxy.gateway import Gateway
+from chaosdyn.proxy.origin import Origin
+from chaosdyn.proxy.route import LocalRoute, Route, trusted_roots, verifying
+from chaosdyn.proxy.settings import Settings, StartupError
+
+
+class Service:
+    """Raises StartupError, as `start` does."""
+
+    def __init__(self, settings: Settings, emulator: Emulator | None) -> None:
+        self.settings = settings
+        self.tokens = Tokens.of(settings)
+        self.admin_port = 0
+        self.plan: list[str] = []  # what it may touch on AWS, and what that costs
+        self._emulator = emulator
+        self._tasks: list[asyncio.Task[None]] = []
+
+        policy, policy_file = _load(settings.policy)
+        self.route, safeguard = self._choose_route(policy, policy_file)
+        self.engine = Engine(policy, safeguard)
+        self._watcher = Watcher(self.engine, policy_file)
+        try:
+            hash_keys = settings.on_aws and not settings.show_keys
+            self._observatory = Observatory(self.engine, journal=settings.journal, hash_keys=hash_keys)
+        except OSError as error:
+            raise StartupError(f"can't write the journal in {settings.journal}: {error.strerror}") from None
+        access = Access(self.tokens.data if self.tokens else None)
+        self.gateway = Gateway(self.engine, self._observatory, self.route, access, settings.forward)
+        self._admin = AdminServer(
+            self.engine,
+            self._observatory,
+            self._watcher,
+            host=settings.host,
+            port=settings.admin_port,
+            token=self.tokens.admin if self.tokens else None,
+            healthy=self._is_healthy,
+        )
+
+    async def start(self) -> None:
+        if self._emulator is not None:
+            self._emulator.wait_until_ready()
+        try:
+            self.admin_port = await self._admin.start()
+        except OSError as error:
+            raise cannot_listen(self.settings.host, self.settings.admin_port, "admin port", error) from None
+        self._tasks = [asyncio.create_task(work) for work in (self._watcher.run(), self.route.maintain())]
+
+    async def stop(self) -> None:
+        """After `start`. Lets the calls under way finish first."""
+        await self.gateway.drain(self.settings.drain_timeout)
+        for task in self._tasks:
+            task.cancel()
+            with suppress(asyncio.CancelledError):
+                await task
+        self.route.close()
+        await self._admin.stop()
+        self._observatory.close()
+
+    def _is_healthy(self) -> bool:
+        return not self.gateway.draining and (self._emulator is None or self._emulator.running)
+
+    def _choose_route(self, policy: Policy, policy_file: Path | None) -> tuple[Route, Safeguard | None]:
+        settings = self.settings
+        if settings.on_aws:
+            # The only import of botocore, and so the only way to real credentials.
+            from chaosdyn.proxy.aws.setup import set_up
+
+            route, safeguard, self.plan = set_up(settings, policy, policy_file)
+            return route, safeguard
+        if settings.aws_endpoint or settings.tables:
+            raise StartupError("--aws-endpoint and --table apply only to --upstream aws")
+        origin = self._emulator.origin if self._emulator else _local_origin(settings.upstream or "")
+        tls = verifying(trusted_roots()) if origin.scheme == "https" else None
+        return LocalRoute(origin, settings.upstream_timeout, tls), None
+
+
+def cannot_listen(host: str, port: int, what: str, error: OSError) -> StartupError:
+    reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+    return StartupError(f"can't listen on {host}:{port}: {reason}. Choose another {what}, or 0 for any free one")
+
+
+def _load(name_or_path: str | None) -> tuple[Policy, Path | None]:
+    if name_or_path is None:
+        return Policy(), None
+    try:
+        return load_policy(name_or_path), find_policy(name_or_path)
+    except PolicyError as error:
+        raise StartupError(str(error)) from None
+
+
+def _local_origin(url: str) -> Origin:
+    try:
+        origin = Origin.parse(url)
+    except ValueError as error:
+        raise StartupError(f"--upstream takes a URL or 'aws': {error}") from None
+    if is_aws_host(origin.host):
+        raise StartupError(
+            f"{origin.host} is AWS: use --upstream aws, which has the safeguards for it "
+            "(and --aws-endpoint for a VPC endpoint)"
+        )
+    return origin
