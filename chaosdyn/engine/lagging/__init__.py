@@ -26,7 +26,7 @@ type Holds = list[Write]
 
 
 class ViewStatus(NamedTuple):
-    table: str
+    table: Table
     index_name: str  # "" for the table
     held_writes: int
     oldest_seconds: float
@@ -154,7 +154,7 @@ class Lagging:
     def table_changed(self, old: Table, new: Table) -> None:
         """A dropped index takes its holds with it. A new one starts from the backend, as a backfill would."""
         if (state := self._tables.get(old.identity)) is not None:
-            state.keep_indexes_of(new)
+            state.follow(new)
 
     def status(self) -> list[ViewStatus]:
         """Every global index, and every table, that a write has been held from."""
@@ -162,7 +162,7 @@ class Lagging:
         self._log.sweep(now)
         return [
             ViewStatus(
-                state.name,
+                state.table,
                 lane.name,
                 sum(len(view.holds) for view in lane.views.values()),
                 max((now - next(iter(v.holds)).entry.since for v in lane.views.values() if v.holds), default=0.0),
@@ -175,5 +175,5 @@ class Lagging:
     def _state(self, table: Table) -> TableLag:
         state = self._tables.get(table.identity)
         if state is None:
-            state = self._tables[table.identity] = TableLag(table.name, self._log, self._clock)
+            state = self._tables[table.identity] = TableLag(table, self._log, self._clock)
         return state

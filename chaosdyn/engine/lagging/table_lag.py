@@ -55,8 +55,9 @@ class Lane:
 
 
 class TableLag:
-    def __init__(self, name: str, log: WriteLog, clock: Clock) -> None:
-        self.name = name
+    def __init__(self, table: Table, log: WriteLog, clock: Clock) -> None:
+        self.table = table
+        self.name = table.name
         self.log = log
         self.clock = clock
         self.flights: dict[Key, Flight] = {}
@@ -133,7 +134,8 @@ class TableLag:
                 claim.delays = {view: delay for view, delay in claim.delays.items() if not chosen(view)}
         return self.log.release(list(filter(chosen, self.views)))
 
-    def keep_indexes_of(self, table: Table) -> None:
+    def follow(self, table: Table) -> None:
+        self.table = table
         kept = set(map(_lane_name, (None, *table.indexes.values())))
         gone = [view for name in self.lanes.keys() - kept for view in self.lanes.pop(name).views.values()]
         self.release(gone.__contains__)
