@@ -23,7 +23,7 @@ class Resource:
         self.hot_keys = HotKeys()
         self._grown_to = [0.0, 0.0]
         self._peak = [0.0, 0.0]
-        self._grows_at: float | None = None
+        self.grows_at: float | None = None
         self._set_salt(salt)
         self.overall = [Bucket(limits.overall(side, 0.0), now) for side in SIDES]
         self.partitions = self._new_partitions(now)
@@ -53,7 +53,7 @@ class Resource:
         old, self.limits = self.limits, limits
         self._set_salt(salt)
         if old.settings is not limits.settings and old.partitions([0, 0]) != limits.partitions([0, 0]):
-            self._grown_to, self._peak, self._grows_at = [0.0, 0.0], [0.0, 0.0], None
+            self._grown_to, self._peak, self.grows_at = [0.0, 0.0], [0.0, 0.0], None
             previous, self.partitions = self.partitions, self._new_partitions(now)
             self.partitions.inherit_debt(previous, now)
         for side in SIDES:
@@ -77,10 +77,10 @@ class Resource:
 
     def _grow(self, due: float, now: float) -> None:
         outgrown = [side for side in SIDES if 2 * self._peak[side] > self.limits.ready_for(side, self._grown_to[side])]
-        if outgrown and self._grows_at is None:
-            self._grows_at = due
-        if self._grows_at is not None and now >= self._grows_at:
-            self._grows_at = None
+        if outgrown and self.grows_at is None:
+            self.grows_at = due
+        if self.grows_at is not None and now >= self.grows_at:
+            self.grows_at = None
             for side in outgrown:
                 self._grown_to[side] = 2 * self._peak[side]
             self._make_room(now)

@@ -1,0 +1,91 @@
+"""Finds a workload and its table, and checks that they fit each other."""
+
+from collections.abc import Collection, Iterator
+from difflib import get_close_matches
+from pathlib import Path
+
+from chaosdyn.dynamo.schema import Table
+from chaosdyn.policy.loading import MOST_MISTAKES, PolicyError, read_yaml
+from chaosdyn.policy.model import fold
+from chaosdyn.policy.rule import glob_matches
+from chaosdyn.policy.yaml_data import Document, Place
+from chaosdyn.simulate.description import Description
+from chaosdyn.simulate.workload import Stream, Workload
+
+EXAMPLES = Path(__file__).parent / "examples"
+
+type Mistakes = Iterator[tuple[Place, str]]
+
+
+def find_workload(name_or_path: str) -> Path:
+    path = Path(name_or_path)
+    if path.is_file() or path.suffix or len(path.parts) > 1:
+        return path
+    examples = {example.stem: example for example in EXAMPLES.glob("*.yaml")}
+    if fold(name_or_path) not in examples:
+        raise PolicyError(f"{name_or_path}: no such file, and the only examples are: {', '.join(sorted(examples))}")
+    return examples[fold(name_or_path)]
+
+
+def load_workload(name_or_path: str) -> tuple[Workload, Table]:
+    """Raises PolicyError."""
+    path = find_workload(name_or_path)
+    workload = read_yaml(Workload, path)
+    source = workload.table
+    description = read_yaml(Description, path.parent / source.file) if source.file else source.described()
+    table = description.table()
+    if mistakes := list(_mistakes(workload, table))[:MOST_MISTAKES]:
+        document = Document(path.read_bytes())
+        raise PolicyError("\n".join(f"{path}:{document.line_of(place)}: {message}" for place, message in mistakes))
+    return workload, table
+
+
+def _mistakes(workload: Workload, table: Table) -> Mistakes:
+    schemas = [table.keys, *(index.keys for index in table.indexes.values())]
+    known = {name for keys in schemas for name in keys.names}
+    known.update(*(index.projected or () for index in table.indexes.values()))
+    for name in workload.attributes:
+        yield from _unknown(("attributes", name), name, known, "key or included attribute")
+    for number, stream in enumerate(workload.traffic):
+        place = ("traffic", number)
+        for section, names in (("item", stream.item), ("set", stream.set)):
+            for name in names:
+                yield from _unknown((*place, section, name), name, known, "key or included attribute")
+        yield from _stream_mistakes(place, stream, workload, table)
+    if workload.shards.attribute is not None:
+        shardable = {name for keys in schemas for name in keys.names[: keys.hash_size]}
+        yield from _unknown(("shards", "attribute"), workload.shards.attribute, shardable, "partition key attribute")
+    global_names = [index.name for index in table.global_indexes]
+    for glob in workload.capacity.indexes:
+        if not any(glob_matches(glob, name) for name in global_names) and glob != "*":
+            yield from _unknown(("capacity", "indexes", glob), glob, global_names, "global index")
+
+
+def _stream_mistakes(place: Place, stream: Stream, workload: Workload, table: Table) -> Mistakes:
+    if stream.index is not None and stream.index not in table.indexes:
+        yield from _unknown((*place, "index"), stream.index, table.indexes, "index")
+        return
+    index = table.indexes[stream.index] if stream.index else None
+    if stream.consistent and index is not None and index.is_global:
+        yield (*place, "consistent"), "a global index can't be read consistently"
+    keys = (index or table).keys
+    required = keys.names[: keys.hash_size] if stream.operation == "query" else keys.names
+    indexed = () if stream.is_read else [name for index in table.indexes.values() for name in index.keys.names]
+    mixes = workload.attributes | stream.item
+    for name in dict.fromkeys((*required, *indexed)):
+        if name not in mixes:
+            yield place, f"say how {name!r} is spread, under `attributes` or this entry's `item`: random, for example"
+        elif name in required and mixes[name].pattern == "absent":
+            yield place, f"{name!r} is part of the key here, so it can't be absent"
+    for name in stream.set:
+        if name in table.keys.names:
+            yield (*place, "set", name), f"{name!r} is part of the table's key, which an update can't change"
+
+
+def _unknown(place: Place, name: str, known: Collection[str], what: str) -> Mistakes:
+    """DynamoDB's names are case-sensitive, so these are never corrected in silence."""
+    if name not in known:
+        folded = {fold(choice): choice for choice in sorted(known)}
+        near = get_close_matches(fold(name), folded, n=1)
+        hint = f"Did you mean {folded[near[0]]!r}?" if near else f"It has: {', '.join(folded.values()) or 'none'}."
+        yield place, f"the table has no {what} {name!r}. {hint}"
