@@ -66,6 +66,8 @@ class Observatory:
         if change.kind in ("policy", "rule_added", "rule_removed", "reset"):
             self._recorder.record_rules(now)
         self._recorder.record(now, {"type": "change", "kind": change.kind, "detail": change.detail})
+        if change.kind == "policy":
+            self._judge.follow_policy()
         if change.kind == "reset":
             self._recent.clear()
             self._judge = Judge(self._engine.rulebook, self._tally)

@@ -6,7 +6,7 @@ from math import inf
 from chaosdyn.dynamo.calls import Shape
 from chaosdyn.engine.events import Event
 from chaosdyn.observe.trace import Trace
-from chaosdyn.policy.rulebook import RuleBook
+from chaosdyn.policy.rulebook import RuleBook, TableRules
 
 # The name of a count, then its labels.
 type Series = tuple[str, ...]
@@ -38,9 +38,14 @@ class Tally:
     def __init__(self, rulebook: RuleBook) -> None:
         self._rulebook = rulebook
         self.counts: defaultdict[Series, float] = defaultdict(int)
+        self._unmodelled: dict[str, tuple[TableRules, int]] = {}  # calls by table, shared out to its rules later
 
     def take(self) -> dict[Series, float]:
         counts, self.counts = self.counts, defaultdict(int)
+        for rules, calls in self._unmodelled.values():
+            for name in {rule.name for kind in (rules.lag, rules.capacity, *rules.faults.values()) for rule in kind}:
+                counts["rule_unmodelled", name] += calls
+        self._unmodelled.clear()
         return counts
 
     def count(self, event: Event, trace: Trace) -> None:
@@ -86,10 +91,8 @@ class Tally:
                         counts["write_delay_seconds", action.table_name, index] += seconds
 
     def _count_unmodelled(self, event: Event) -> None:
-        affected: set[str] = set()
         for table, cause in event.unmodelled:
             self.counts["unmodelled", table, cause] += 1
-            if table and (rules := self._rulebook.for_table(table)) is not None:
-                affected.update(rule.name for rule in (*rules.lag, *rules.capacity, *rules.faults))
-        for name in affected:
-            self.counts["rule_unmodelled", name] += 1
+        for table in {table for table, _ in event.unmodelled if table}:
+            if (rules := self._rulebook.for_table(table)) is not None:
+                self._unmodelled[table] = rules, self._unmodelled.get(table, (rules, 0))[1] + 1

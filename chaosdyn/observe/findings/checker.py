@@ -19,6 +19,8 @@ THROTTLED = 8  # as a whole
 UNPROCESSED = 16
 HELD = 32
 STALE = 64
+RETRIED = 128  # a batch, on an SDK's later attempt
+UNREADABLE = 256  # the backend accepted what we could not decode
 
 
 class Checker:
@@ -37,6 +39,9 @@ class Checker:
 
     def see(self, event: Event, trace: Trace) -> None:
         raise NotImplementedError
+
+    def follow_policy(self) -> None:
+        """Called when a new policy has taken effect."""
 
     def inspect(self, gauges: Gauges, now: float) -> None:
         """Called once a tick."""

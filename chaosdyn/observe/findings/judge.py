@@ -4,10 +4,31 @@ import logging
 from traceback import format_tb
 
 from chaosdyn.dynamo.actions import Outcome
+from chaosdyn.dynamo.calls import Shape
 from chaosdyn.dynamo.values import Json
 from chaosdyn.engine.events import Event
-from chaosdyn.observe.findings.checker import ANY, APPLIED, HELD, PAGE, STALE, THROTTLED, UNPROCESSED, Checker
+from chaosdyn.observe.findings.checker import (
+    ANY,
+    APPLIED,
+    HELD,
+    PAGE,
+    RETRIED,
+    STALE,
+    THROTTLED,
+    UNPROCESSED,
+    UNREADABLE,
+    Checker,
+)
 from chaosdyn.observe.findings.docket import Docket, KeyLabel
+from chaosdyn.observe.findings.double_apply import DoubleApply
+from chaosdyn.observe.findings.dropped_unprocessed import DroppedUnprocessed
+from chaosdyn.observe.findings.duplicate_unique import DuplicateUnique
+from chaosdyn.observe.findings.gave_up import GaveUp
+from chaosdyn.observe.findings.hot_key import HotKey
+from chaosdyn.observe.findings.no_backoff import NoBackoff
+from chaosdyn.observe.findings.read_your_write import ReadYourWrite
+from chaosdyn.observe.findings.stale_overwrite import StaleOverwrite
+from chaosdyn.observe.findings.stopped_at_empty_page import StoppedAtEmptyPage
 from chaosdyn.observe.findings.suspicion import SuspiciousChecker
 from chaosdyn.observe.gauges import Gauges
 from chaosdyn.observe.labels import Labels
@@ -15,7 +36,17 @@ from chaosdyn.observe.tally import Tally
 from chaosdyn.observe.trace import Trace
 from chaosdyn.policy.rulebook import RuleBook
 
-CHECKERS: tuple[type[Checker], ...] = ()
+CHECKERS: tuple[type[Checker], ...] = (
+    DroppedUnprocessed,
+    DoubleApply,
+    DuplicateUnique,
+    StaleOverwrite,
+    ReadYourWrite,
+    NoBackoff,
+    GaveUp,
+    StoppedAtEmptyPage,
+    HotKey,
+)
 
 _MAY_BE_APPLIED = (Outcome.DONE, Outcome.UNKNOWN)
 
@@ -50,12 +81,20 @@ class Judge:
                 signals |= HELD
             if trace.stale and trace.status == 200:
                 signals |= STALE
+            if event.call.problem is not None and trace.status == 200:
+                signals |= UNREADABLE
+        if trace.caller.attempt > 1 and event.call.shape is Shape.BATCH:
+            signals |= RETRIED
         for checker in self._checkers:
             if signals & checker.wakes_on:
                 try:
                     checker.see(event, trace)
                 except Exception as error:
                     self._note_crash(checker, error)
+
+    def follow_policy(self) -> None:
+        for checker in self._checkers:
+            checker.follow_policy()
 
     def inspect(self, gauges: Gauges, now: float) -> None:
         for checker in self._checkers:

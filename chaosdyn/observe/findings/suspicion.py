@@ -8,6 +8,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from chaosdyn.dynamo.values import Json
+from chaosdyn.engine.events import Event
 from chaosdyn.observe.findings.checker import Checker
 from chaosdyn.observe.findings.docket import Docket, Example, KeyLabel
 from chaosdyn.observe.labels import Labels
@@ -64,11 +65,16 @@ class SuspiciousChecker[E](Checker):
         self._changed[group] = None
         return group.members.pop(key)
 
-    def lose_sight(self, table: str | None) -> None:
-        """A call that could not be read may have cleared any suspect on this table, or on any if None."""
-        for group in [group for group in self._groups if group.members and table in (None, group.series[1])]:
-            self.doubt(group.series[1], "unreadable_call")
-            self._drop(group)
+    def heed_unreadable(self, event: Event) -> None:
+        """A call that the backend accepted, and that we could not model, may have cleared a suspect."""
+        call = event.call
+        if not event.unmodelled or event.reply.status != 200:
+            return
+        tables = {action.table_name for action in call.actions if action.table is None}
+        if tables or call.problem is not None:
+            for group in [g for g in self._groups if g.members and (not tables or g.series[1] in tables)]:
+                self.doubt(group.series[1], "unreadable_call")
+                self._drop(group)
 
     def take_records(self, labels: Labels, key_label: KeyLabel) -> list[Json]:
         records: list[Json] = []

@@ -1,0 +1,114 @@
+"""Histories written call by call, for a real observatory on a manual clock. No backend is involved."""
+
+import json
+from itertools import count
+
+from chaosdyn.dynamo.actions import Outcome, StaleRow
+from chaosdyn.dynamo.calls import Call, Caller
+from chaosdyn.dynamo.replies import DROPPED, Reply, server_error
+from chaosdyn.dynamo.schema import Table
+from chaosdyn.dynamo.throttling import Throttle
+from chaosdyn.engine.clock import Clock
+from chaosdyn.engine.engine import Engine
+from chaosdyn.engine.events import Event
+from chaosdyn.observe.observatory import Observatory
+from chaosdyn.policy.schema import Policy
+from tests.support.tables import described, item
+
+HOT = "TableWriteKeyRangeThroughputExceeded"
+LOST = {"reply": DROPPED}
+UNKNOWN = {"reply": server_error(), "outcome": Outcome.UNKNOWN}
+NO_SNAPSHOT = object()
+
+
+class History:
+    """Table T has the key pk, and the index ByEmail. Each call ends 1 ms after the last, and takes 0.1 ms."""
+
+    def __init__(self, policy=None, table="T", **options):
+        self.engine = Engine(Policy.model_validate(policy or {}))
+        self.clock = Clock()
+        self.clock.set_manual(True)
+        self.observatory = Observatory(self.engine, clock=self.clock, **options)
+        self.table = Table.parse(described(table, gsis={"ByEmail": "email"}))
+        self._sequence = count(1)
+
+    def wait(self, seconds):
+        self.clock.advance(seconds)
+
+    def call(self, operation, params, *, outcome=Outcome.DONE, reply=None, took=1e-4, **what):
+        """`what` sets fields of the caller, the actions and the event."""
+        caller = Caller(**{name: what.pop(name) for name in Caller._fields if name in what})
+        call = Call(operation, json.dumps(params).encode(), caller)
+        event = Event(call, 0.0)
+        event.sequence, event.seconds, event.reply = next(self._sequence), took, reply or Reply.of({})
+        bound, left, before = what.pop("bound", True), what.pop("left", ()), what.pop("before", NO_SNAPSHOT)
+        throttle = Throttle(HOT, self.table) if what.pop("throttled", False) else None
+        stale, lag = what.pop("stale", None), what.pop("lag", None)
+        for place, action in enumerate(call.actions):
+            action.outcome = Outcome.UNPROCESSED if place in left else outcome
+            action.stale, action.lag = stale, lag
+            if bound:
+                action.bind(self.table)
+            else:
+                event.unmodelled = ((action.table_name, "read_denied"),)
+            if before is not NO_SNAPSHOT:
+                action.has_images, action.before, action.after = True, before, action.write().apply(before)
+            if throttle:
+                action.outcome, action.throttle, event.reply = Outcome.REFUSED, throttle, throttle.reply()
+        vars(event).update(what)
+        self.wait(1e-3)
+        self.observatory.on_event(event)
+        return event
+
+    def put(self, row, condition=None, **what):
+        guard = {"ConditionExpression": condition} if condition else {}
+        return self.call("PutItem", {"TableName": self.table.name, "Item": row, **guard}, **what)
+
+    def get(self, pk, **what):
+        return self.call("GetItem", {"TableName": self.table.name, "Key": item(pk=pk)}, **what)
+
+    def delete(self, pk, **what):
+        return self.call("DeleteItem", {"TableName": self.table.name, "Key": item(pk=pk)}, **what)
+
+    def update(self, pk, expression, values=None, condition=None, **what):
+        params = {"TableName": self.table.name, "Key": item(pk=pk), "UpdateExpression": expression}
+        if values:
+            params["ExpressionAttributeValues"] = {f":{name}": value for name, value in item(**values).items()}
+        return self.call("UpdateItem", params | ({"ConditionExpression": condition} if condition else {}), **what)
+
+    def batch_put(self, pks, **what):
+        entries = [{"PutRequest": {"Item": item(pk=pk)}} for pk in pks]
+        return self.call("BatchWriteItem", {"RequestItems": {self.table.name: entries}}, **what)
+
+    def batch_get(self, pks, **what):
+        keys = [item(pk=pk) for pk in pks]
+        return self.call("BatchGetItem", {"RequestItems": {self.table.name: {"Keys": keys}}}, **what)
+
+    def query(self, params=None, **what):
+        query = {
+            "TableName": self.table.name,
+            "IndexName": "ByEmail",
+            "KeyConditionExpression": "email = :e",
+            "ExpressionAttributeValues": {":e": {"S": "x"}},
+        }
+        return self.call("Query", query | (params or {}), **what)
+
+    def stale_query(self, served, fresh, params=None, **what):
+        return self.query(params, stale=[StaleRow(self.table.keys.key_of(served or fresh), served, fresh)], **what)
+
+    def report(self, finished=True, **options):
+        return self.observatory.report(finished=finished, **options)
+
+    def judged(self, kind, **options):
+        """The verdict, and the severities with which that kind was found."""
+        report = self.report(**options)
+        return report["verdict"], *(finding["severity"] for finding in report["findings"] if finding["kind"] == kind)
+
+    def example(self, kind):
+        """The finding's count, and its first example's key and call numbers."""
+        (finding,) = (finding for finding in self.report()["findings"] if finding["kind"] == kind)
+        example = finding["examples"][0]
+        return finding["count"], example["key"], [call["sequence"] for call in example["calls"]]
+
+
+PASS, NOTE, FAIL, INCONCLUSIVE = ("pass",), ("pass", "note"), ("fail", "failure"), ("inconclusive",)
