@@ -5,6 +5,7 @@ import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from typing import NoReturn
 
 import click
 
@@ -79,13 +80,17 @@ def run_child(command: Sequence[str], env: Mapping[str, str]) -> int:
         try:
             child = subprocess.Popen(command, env=env, close_fds=False)
         except OSError as error:
-            refusal = click.ClickException(f"can't run {command[0]}: {error.strerror}")
-            refusal.exit_code = NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_EXECUTABLE
-            raise refusal from None
+            unfound = isinstance(error, FileNotFoundError)
+            give_up(f"can't run {command[0]}: {error.strerror}", NOT_FOUND if unfound else NOT_EXECUTABLE)
         for missed in early:
             child.send_signal(missed)
         status = child.wait()
     return SIGNALLED - status if status < 0 else status
+
+
+def give_up(reason: str, status: int) -> NoReturn:
+    click.ClickException(reason).show()
+    raise SystemExit(status)
 
 
 def _in_foreground() -> bool:

@@ -8,12 +8,13 @@ from typing import Any
 import click
 
 from chaosdyn.cli import serve
-from chaosdyn.cli.child import pointed_at_proxy, run_child, without_account
+from chaosdyn.cli.admin import Admin
+from chaosdyn.cli.child import give_up, pointed_at_proxy, run_child, without_account
 from chaosdyn.cli.launcher import Proxy, launch
 from chaosdyn.dynamo.values import Json
 from chaosdyn.proxy.settings import Settings
 
-INCONCLUSIVE = 3
+NOT_WRITTEN, INCONCLUSIVE = 2, 3
 
 _SHARED_WITH_SERVE = [
     option
@@ -57,28 +58,21 @@ def command(words: tuple[str, ...], report_dir: Path | None, **options: Any) -> 
     with launch(*_serve_arguments(options)) as proxy:
         status = run_child(words, _environment(proxy, Settings(upstream=options["upstream"])))
         try:
-            # A call that the command gave up on may still be waiting out an injected delay.
-            proxy.admin.call("POST", "/api/pause")
-            seen = proxy.admin.call("GET", "/api/status")
-            report = proxy.admin.call("GET", "/api/report?finished=true")
+            seen, report = _outcome(proxy.admin)
         except click.ClickException:
-            lost = click.ClickException("the proxy ended before the command did, so the run can't be judged")
-            lost.exit_code = status or INCONCLUSIVE
-            raise lost from None
+            give_up("the proxy ended before the command did, so the run can't be judged", status or INCONCLUSIVE)
 
     from chaosdyn.observe.report import exit_status, finding_lines, write_report
 
     _print_injected(seen)
     click.echo("\n".join(finding_lines(report)), err=True)
     if not seen["summary"]["calls"]:
-        click.secho(f"\nNo call came through the proxy. {_likely_cause(words, status, options['forward'])}", err=True)
+        click.echo(_likely_cause(words, status, options["forward"]), err=True)
     if report_dir is not None:
         try:
             write_report(report, report_dir)
         except OSError as error:
-            unwritten = click.ClickException(f"can't write the report to {report_dir}: {error.strerror}")
-            unwritten.exit_code = status or 2
-            raise unwritten from None
+            give_up(f"can't write the report to {report_dir}: {error.strerror}", status or NOT_WRITTEN)
         click.echo(f"Report: {report_dir / 'report.html'}", err=True)
     raise SystemExit(status or exit_status(report))
 
@@ -107,6 +101,14 @@ def _environment(proxy: Proxy, settings: Settings) -> dict[str, str]:
     if proxy.admin.token:
         control["CHAOSDYN_ADMIN_TOKEN"] = proxy.admin.token
     return pointed_at_proxy(env, proxy.env | control)
+
+
+def _outcome(admin: Admin) -> tuple[Json, Json]:
+    """The status and the report."""
+    if any(rule["kind"] == "latency" for rule in admin.call("GET", "/api/status")["rules"]):
+        # A call that the command gave up on counts only once its delay has ended.
+        admin.call("POST", "/api/pause")
+    return admin.call("GET", "/api/status"), admin.call("GET", "/api/report?finished=true")
 
 
 def _print_injected(status: Json) -> None:

@@ -6,7 +6,7 @@ from chaosdyn.control.watcher import Watcher
 from chaosdyn.dynamo.values import Json
 from chaosdyn.engine.engine import Engine
 from chaosdyn.observe.observatory import Observatory
-from chaosdyn.policy.capacity_rule import CapacityRule
+from chaosdyn.policy.fault_rules import FaultRule
 from chaosdyn.policy.lag_rule import LagRule
 from chaosdyn.policy.rule import Rule
 
@@ -54,9 +54,8 @@ def status_document(engine: Engine, observatory: Observatory, watcher: Watcher) 
 def rule_status(rule: Rule, added: bool, coverage: dict[str, Json]) -> Json:
     return {
         "name": rule.name,
-        "section": "lag" if isinstance(rule, LagRule) else "capacity" if isinstance(rule, CapacityRule) else "faults",
+        "kind": rule.fault if isinstance(rule, FaultRule) else "lag" if isinstance(rule, LagRule) else "capacity",
         "description": rule.describe(),
         "added": added,
-        **_UNUSED,
-        **coverage.get(rule.name, {}),
+        **coverage.get(rule.name, _UNUSED),
     }

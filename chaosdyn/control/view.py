@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from chaosdyn.dynamo.values import Json
+from chaosdyn.observe.report.text import printable
 
 MOST_ROWS = 12
 MOST_PARTITIONS = 16
@@ -57,7 +58,7 @@ def capacity_view(status: Json) -> RenderableType | None:
     rows = []
     for resource in sorted(status["capacity"], key=lambda resource: -max(_loads(resource), default=0)):
         queue = max((partition["queue_seconds"] for partition in resource["partitions"]), default=0)
-        keys = "\n".join(f"{hot['share']:4.0%} {_printable(hot['key'])}" for hot in resource["hot_keys"][:HOT_KEYS])
+        keys = "\n".join(f"{hot['share']:4.0%} {printable(hot['key'])}" for hot in resource["hot_keys"][:HOT_KEYS])
         waiting = Text(_duration(queue), "red") if queue >= 0.001 else Text("-", "dim")
         rows.append((_place(resource), _heat(_loads(resource)), waiting, Text(keys, no_wrap=True, overflow="ellipsis")))
     return _table({"Capacity": False, "Partition load": False, "Queue": True, "Hot keys": False}, rows)
@@ -88,7 +89,7 @@ def _heading(status: Json) -> Text:
     if status["policy_error"]:
         heading.append("\nThe policy file has a mistake, so the old policy is still in force:", "bold red")
         for line in status["policy_error"].splitlines():
-            heading.append(f"\n  {_printable(line)}", "red")
+            heading.append(f"\n  {printable(line)}", "red")
     return heading
 
 
@@ -138,8 +139,4 @@ def _duration(seconds: float) -> str:
 
 
 def _plain(text: str, style: str = "") -> Text:
-    return Text(_printable(text), style)
-
-
-def _printable(text: str) -> str:
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+    return Text(printable(text), style)

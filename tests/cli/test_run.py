@@ -1,0 +1,151 @@
+import json
+import os
+import pty
+import signal
+import subprocess
+import sys
+from urllib.parse import urlsplit
+
+import psutil
+import pytest
+
+from tests.support.processes import is_listening, running, wait_until
+from tests.support.tables import create_table
+
+RUN = (sys.executable, "-m", "chaosdyn", "run")
+
+# boto3 takes as long to load as the proxy does, so these apps speak the protocol themselves.
+PRELUDE = """
+import json, os, signal, sys, time, urllib.request
+
+def call(operation, **params):
+    headers = {
+        "X-Amz-Target": f"DynamoDB_20120810.{operation}",
+        "Content-Type": "application/x-amz-json-1.0",
+        "Authorization": "AWS4-HMAC-SHA256 Credential=testing/20270101/us-east-1/dynamodb/aws4_request, Signature=0",
+    }
+    request = urllib.request.Request(os.environ["AWS_ENDPOINT_URL_DYNAMODB"], json.dumps(params).encode(), headers)
+    return json.load(urllib.request.urlopen(request))
+"""
+
+
+@pytest.fixture
+def door():
+    return "fast"
+
+
+@pytest.fixture
+def command(backend_url):
+    def command(app, *options):
+        return [*RUN, "--upstream", backend_url("ministack"), *options, "--", sys.executable, "-c", PRELUDE + app]
+
+    return command
+
+
+def finished(command, **options):
+    return subprocess.run(command, capture_output=True, text=True, **options)
+
+
+def test_an_unmodified_app_gets_the_emulator_and_no_real_credentials(tmp_path):
+    (tmp_path / "config").write_text("[profile work]\nregion = eu-west-2\n")
+    env = {name: value for name, value in os.environ.items() if not name.endswith("_REGION")} | {
+        "AWS_PROFILE": "work",
+        "AWS_CONFIG_FILE": str(tmp_path / "config"),
+        "AWS_ACCESS_KEY_ID": "AKIAMADEUPFORTHETEST",
+        "AWS_SESSION_TOKEN": "made-up",
+    }
+    app = """
+import boto3, os, sys
+keys, db = boto3.Session().get_credentials(), boto3.client("dynamodb")
+print(keys.access_key, keys.token, db.meta.region_name, db.list_tables()["TableNames"], input(), *sys.argv[1:])
+"""
+    result = finished([*RUN, sys.executable, "-c", app, "--policy", "$HOME"], env=env, input="typed\n")
+    assert (result.returncode, result.stdout) == (0, "chaosdyn None eu-west-2 [] typed --policy $HOME\n")
+    assert "Verdict: pass" in result.stderr
+
+
+@pytest.mark.parametrize(("own_status", "status"), [(0, 1), (42, 42)])
+def test_a_failure_is_reported_and_the_childs_own_status_comes_first(command, proxy, tmp_path, own_status, status):
+    table = create_table(proxy.direct)
+    (tmp_path / "policy.yaml").write_text("faults: [{fault: unprocessed, leave: 1}]")
+    app = f"""
+call("BatchWriteItem", RequestItems={{"{table}": [{{"PutRequest": {{"Item": {{"pk": {{"S": k}}}}}}}} for k in "ab"]}})
+sys.exit({own_status})
+"""
+    result = finished(command(app, "--policy", tmp_path / "policy.yaml", "--report", tmp_path / "new/report"))
+    assert (result.returncode, result.stdout) == (status, "")
+    assert "unprocessed (1)" in result.stderr
+    assert f"dropped_unprocessed on {table}" in result.stderr
+    files = {path.name: path for path in (tmp_path / "new/report").iterdir()}
+    assert files.keys() == {"report.html", "report.json", "junit.xml"}
+    assert json.loads(files["report.json"].read_text())["verdict"] == "fail"
+
+
+def test_a_rule_that_never_fired_is_inconclusive(command):
+    result = finished(command("call('ListTables')", "--policy", "signup-race"))
+    assert result.returncode == 3
+    assert "never fired" in result.stderr
+
+
+@pytest.mark.parametrize(("forward", "cause"), [(False, "sets its own endpoint"), (True, "ignores HTTPS_PROXY")])
+def test_a_run_with_no_calls_fails_with_the_likely_cause(command, tmp_path, forward, cause):
+    options = ["--forward", "--state-dir", tmp_path] if forward else []
+    result = finished(command("print('HTTPS_PROXY' in os.environ, 'AWS_CA_BUNDLE' in os.environ)", *options))
+    assert (result.returncode, result.stdout) == (3, f"{forward} {forward}\n")
+    assert "No call came through the proxy" in result.stderr
+    assert cause in result.stderr
+
+
+def test_what_cannot_start_gets_one_line(backend_url, tmp_path):
+    upstream = ("--upstream", backend_url("ministack"))
+    result = finished([*RUN, *upstream, "--", tmp_path / "missing"])
+    assert (result.returncode, result.stderr) == (
+        127,
+        f"Error: can't run {tmp_path}/missing: No such file or directory\n",
+    )
+
+    (tmp_path / "policy.yaml").write_text("lgs: []")
+    result = finished([*RUN, *upstream, "--policy", tmp_path / "policy.yaml", "--", "echo", "started"])
+    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+    assert "policy.yaml:1: lgs: unknown key" in result.stderr
+
+
+WAITS = "print(os.environ['CHAOSDYN_ADMIN_URL'], flush=True); sys.stdin.read()"
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL], ids=lambda number: number.name)
+def test_a_signal_is_passed_on_and_leaves_no_proxy(command, number):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with running(command(WAITS), **pipes, start_new_session=True) as run:
+        port = urlsplit(run.stdout.readline().strip()).port
+        started = psutil.Process(run.pid).children()
+        run.send_signal(number)
+        assert run.wait() == (-number if number == signal.SIGKILL else 128 + number)
+        wait_until(lambda: not is_listening(port), "the proxy to stop")
+        if number != signal.SIGKILL:
+            assert [process.is_running() for process in started] == [False, False]
+
+
+def test_ctrl_c_reaches_the_child_once_and_the_proxy_serves_its_clean_up(command):
+    app = """
+interrupts = []
+signal.signal(signal.SIGINT, lambda *_: interrupts.append(1))
+print("ready", flush=True)
+while not interrupts:
+    time.sleep(0.01)
+time.sleep(0.2)
+call("ListTables")
+print(len(interrupts))
+"""
+    keyboard, terminal = pty.openpty()
+    # As a shell would, this makes the terminal the controlling one, with `run` in its foreground.
+    in_terminal = (
+        "import fcntl, os, sys, termios; fcntl.ioctl(0, termios.TIOCSCTTY, 0); os.execv(sys.argv[1], sys.argv[1:])"
+    )
+    options = {"stdin": terminal, "stdout": subprocess.PIPE, "start_new_session": True}
+    with running([sys.executable, "-c", in_terminal, *command(app)], **options) as run:
+        assert run.stdout.readline() == b"ready\n"
+        os.write(keyboard, b"\x03")
+        assert (run.stdout.read(), run.wait()) == (b"1\n", 0)
+    os.close(keyboard)
+    os.close(terminal)

@@ -1,0 +1,137 @@
+from datetime import timedelta
+
+import boto3
+import pytest
+from botocore.config import Config
+from botocore.exceptions import ClientError, ReadTimeoutError
+from pytest_chaosdyn import ChaosdynError
+from shop import count_orders, db, find, make_orders, naive_signup, place_order, save_all, save_once, signup
+
+ADA = "ada@example.test"
+
+
+def test_hold_ends_with_its_block_or_a_release(chaos, members):
+    with chaos.hold("Members", "EmailIndex") as hold:
+        signup(ADA)
+        assert find(ADA) == []
+        assert chaos.release() >= 1
+        assert len(find(ADA)) == 1
+        signup("bob@example.test")
+        assert find("bob@example.test") == []
+    assert len(find("bob@example.test")) == 1
+    assert hold.fired >= 2
+
+
+def test_lag_follows_the_manual_clock(chaos, members):
+    chaos.freeze_clock()
+    chaos.lag("Members", delay=timedelta(seconds=2))
+    signup(ADA)
+    chaos.advance("1999ms")
+    assert find(ADA) == []
+    chaos.advance(timedelta(milliseconds=2))
+    assert len(find(ADA)) == 1
+
+
+def test_capacity_throttles_and_refills(chaos, orders):
+    chaos.freeze_clock()
+    with chaos.capacity("Orders", scale=0.005):
+        assert 503 in [place_order().status for _ in range(15)]
+        assert chaos.calls[-1].throttle == "IndexWriteKeyRangeThroughputExceeded"
+        chaos.advance("1m")
+        assert place_order().status == 201
+
+
+def test_capacity_that_suffices_is_a_pass(chaos, orders):
+    with chaos.capacity("Orders"):
+        assert place_order().status == 201
+
+
+def test_pause_lets_set_up_through(chaos, orders):
+    chaos.error("Orders", error=503)
+    with chaos.pause():
+        assert place_order().status == 201
+    assert place_order().status == 503
+
+
+def test_throttle_takes_a_reason(chaos, orders):
+    with chaos.throttle("Orders", reason="TableWriteAccountLimitExceeded", times=1) as fault:
+        assert place_order().status == 201
+    assert [(call.attempt, call.throttle) for call in fault.calls] == [(1, "TableWriteAccountLimitExceeded"), (2, None)]
+
+
+def test_until_hits_one_sdk_call_to_its_end(chaos, orders):
+    with chaos.throttle("Orders", until="app_sees_it") as fault:
+        retries = place_order().retries
+        assert place_order().status == 201
+    assert fault.fired == retries + 1 >= 3
+
+
+def test_reply_lost_is_applied_and_reset_is_not(chaos, orders):
+    once = boto3.client("dynamodb", config=Config(retries={"total_max_attempts": 1}))
+    with chaos.reset("Orders"), pytest.raises(Exception, match="closed"):
+        place_order(once)
+    assert count_orders() == 0
+    with chaos.reply_lost("Orders", reply="error"):
+        assert place_order(once).status == 503
+    assert count_orders() == 1
+
+
+def test_latency_that_outlasts_the_caller_still_counts(chaos, orders):
+    impatient = boto3.client("dynamodb", config=Config(read_timeout=1, retries={"total_max_attempts": 1}))
+    with chaos.latency("Orders", delay="1h") as fault, pytest.raises(ReadTimeoutError):
+        place_order(impatient)
+    assert fault.fired == 1
+
+
+def test_pages(chaos, orders):
+    save_all(make_orders(5))
+    with chaos.short_page("Orders", items=2):
+        assert count_orders() == 2
+    with chaos.empty_page("Orders"):
+        assert count_orders() == 0
+
+
+def test_cancel_transaction(chaos, orders):
+    puts = [{"Put": {"TableName": "Orders", "Item": order}} for order in make_orders(2)]
+    with chaos.cancel_transaction("Orders", reasons=[None, "ThrottlingError"]), pytest.raises(ClientError) as error:
+        db.transact_write_items(TransactItems=puts)
+    assert [reason["Code"] for reason in error.value.response["CancellationReasons"]] == ["None", "ThrottlingError"]
+
+
+@pytest.mark.chaosdyn(seed=11)
+def test_a_policy_file_gets_the_seed(chaos, orders, tmp_path):
+    (tmp_path / "policy.yaml").write_text("faults: [{fault: error, table: Orders}]")
+    chaos.apply(tmp_path / "policy.yaml")
+    assert place_order().status == 503
+    assert chaos.status()["seed"] == 11
+
+
+def test_findings(chaos, orders):
+    with chaos.unprocessed("Orders", leave=[4, 2, 1]):
+        save_all(make_orders(9))
+    chaos.error("Elsewhere", must_fire=False)
+    chaos.assert_no_findings(notes=True)
+
+    with chaos.unprocessed("Orders"):
+        save_once(make_orders(4))
+    with pytest.raises(AssertionError, match="dropped_unprocessed on Orders"):
+        chaos.assert_no_findings()
+
+
+def test_no_calls_is_no_pass(chaos):
+    with pytest.raises(AssertionError, match="No call came through"):
+        chaos.assert_no_findings()
+
+
+def test_expect_unique(chaos, members):
+    chaos.expect_unique("Members", "EmailIndex")
+    with chaos.hold("Members"):
+        naive_signup(ADA)
+        naive_signup(ADA)
+    with pytest.raises(AssertionError, match="duplicate_unique"):
+        chaos.assert_no_findings()
+
+
+def test_a_misspelt_setting_is_named(chaos):
+    with pytest.raises(ChaosdynError, match=r"unknown key 'tims'\. Did you mean 'times'"):
+        chaos.throttle("Orders", tims=1)
