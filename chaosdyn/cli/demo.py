@@ -41,5 +41,5 @@ def command(report: Path | None, quick: bool) -> None:
     directory = report or Path(tempfile.mkdtemp(prefix="chaosdyn-demo-"))
     write_report(findings, directory)
     kinds = ", ".join(sorted({finding["kind"] for finding in findings["findings"]}))
-    stage.title("3. The report", f"From the traffic alone, chaosdyn found: {kinds}.")
+    stage.title("3. The report", f"Found in the traffic: {kinds}.")
     console.print((directory / "report.html").absolute().as_uri(), soft_wrap=True)

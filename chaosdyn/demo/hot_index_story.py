@@ -11,7 +11,7 @@ from chaosdyn.demo import orders
 from chaosdyn.demo.orders import Orders, ShardedOrders
 from chaosdyn.demo.stage import TICK, Stage
 
-ORDERS_A_TICK = 9
+ORDERS_A_TICK = 11
 TICKS_A_ROW = 5
 
 _numbers = count()
@@ -28,13 +28,13 @@ class Tally:
 def tell(stage: Stage) -> None:
     stage.title(
         "2. The hot index",
-        "Policy hot-status-index: at a twentieth of DynamoDB's limits, a partition takes 50 writes a second.",
+        "Policy hot-status-index: a partition takes 50 writes a second, not 1,000.",
     )
     table = stage.create(orders.TABLE)
 
     stage.scene(f"{ORDERS_A_TICK / TICK:.0f} orders a second from as many customers, all with status PENDING")
     app = Orders(table)
-    hot = _place_orders(stage, app, rows=8)
+    hot = _place_orders(stage, app, rows=7)
     stage.bug(hot.error, f"The index fell {hot.worst_lag:.1f} s behind, and then the table refused {hot.throttled}:")
     (reason,) = hot.error["throttlingReasons"]
     stage.console.print(Text(f"    {hot.error['Error']['Code']}: {reason['reason']}\n    {reason['resource']}", "red"))

@@ -87,12 +87,12 @@ class CarefulMembers:
         members = (self.get(row["id"]) for row in rows)
         return next((member for member in members if member and member["email"] == email), None)
 
-    def find_patiently(self, email: str, attempts: int = 7) -> Member | None:
+    def find_patiently(self, email: str, attempts: int = 5) -> Member | None:
         """Cure 4: where the account is known to exist, ask again with backoff."""
         for attempt in range(attempts):
             if member := self.find(email):
                 return member
-            self.sleep(0.1 * 2**attempt)
+            self.sleep(0.3 * 2**attempt)
         return None
 
     def _claim(self, email: str, *writes: dict[str, dict[str, Any]]) -> None:

@@ -28,13 +28,13 @@ def _naive(stage: Stage, table: Any) -> str:
     stage.scene("The naive app trusts the index")
     first = app.sign_up("ada@example.test")
     stage.bug(app.find("ada@example.test") is None, "Ada signs up, and the next page can't find her account.")
-    stage.wait(0.5)
+    stage.wait(0.4)
     second = app.sign_up("ada@example.test")
     stage.bug(first != second, f"She tries again, and now has two: {first} and {second}.")
-    stage.wait(0.5)
+    stage.wait(0.4)
     app.change_email(grace, "grace@new.test")
     still_old = app.find("grace@old.test") and not app.find("grace@new.test")
-    stage.bug(still_old, "Grace changes her email. The old one still resolves, and the new one doesn't.")
+    stage.bug(still_old, "Grace changes her email. The old one still resolves; the new one doesn't.")
     _watch_index_catch_up(stage, table)
     return grace
 
@@ -53,7 +53,7 @@ def _careful(stage: Stage, table: Any, grace: str) -> None:
     settled = app.find("grace@new.test")
     app.change_email(grace, "grace@new.test", "grace@newer.test")
     checked = settled and not app.find("grace@new.test")
-    stage.works(checked, "Tolerate lag: settled accounts resolve, and an outdated email fails the check.")
+    stage.works(checked, "Tolerate lag: settled accounts resolve, and an old email fails the check.")
     began = stage.now
     found = app.find_patiently("alan@example.test")
     stage.works(found, f"Query again with backoff: the index has Alan after {stage.now - began:.1f} s.")
@@ -73,6 +73,7 @@ def _watch_index_catch_up(stage: Stage, table: Any) -> None:
             if not behind:
                 break
             stage.wait(TICK)
+    stage.console.line(1 if stage.console.is_terminal else 2)
     stage.works(shown == truth, "The index catches up, and shows the damage.")
 
 
@@ -86,4 +87,4 @@ def _view(truth: str, moments: list[tuple[float, int, str]]) -> Padding:
     for seconds, behind, shown in moments:
         style = "yellow" if behind else "green"
         view.add_row(f"index at {seconds:.1f} s", Text(f"{'■' * behind:3} {behind}", style), Text(shown, style))
-    return Padding(view, (1, 0, 1, 4), expand=False)
+    return Padding(view, (1, 0, 0, 2), expand=False)

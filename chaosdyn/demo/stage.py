@@ -68,4 +68,4 @@ class Stage:
             raise StoryFailed(f"this should have happened, and did not: {line.plain[4:]}")
         self.console.print(line)
         if self._paced:
-            time.sleep(0.3)
+            time.sleep(0.2)

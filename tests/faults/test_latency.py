@@ -19,7 +19,7 @@ def test_a_slow_request_is_not_applied_yet(proxy, table):
 
 def test_a_slow_reply_is_applied_already(proxy, table):
     time_out(proxy, table, "reply")
-    assert wait_until(lambda: stored(proxy, table)) == [item(pk="a", sk="1")]
+    assert wait_until(lambda: stored(proxy, table), "the write") == [item(pk="a", sk="1")]
 
 
 def test_latency_goes_with_a_later_fault(proxy, table):

@@ -25,7 +25,8 @@ def test_what_comes_back_is_exactly_what_was_not_written(proxy, table):
 
 def test_unprocessed_keys_can_be_sent_again_as_they_are(proxy, table):
     other = create_table(proxy.db, "pk sk")
-    proxy.db.batch_write_item(RequestItems={table: puts(2), other: puts(2)})
+    for name in (table, other):
+        proxy.db.batch_write_item(RequestItems={name: puts(2)})
     proxy.apply(faults=[{"fault": "unprocessed", "table": table, "leave": 2, "times": 1}])
     request = {"Keys": [put["PutRequest"]["Item"] for put in puts(2)], "ProjectionExpression": "pk"}
     first = proxy.db.batch_get_item(RequestItems={table: request, other: request})
