@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from chaosdyn.dynamo.expressions import forms
+from chaosdyn.dynamo.expressions.key_conditions import UNBOUNDED, Bounds
 from chaosdyn.dynamo.expressions.parsing import PARSED
 from chaosdyn.dynamo.kinds import Kind
 from chaosdyn.dynamo.schema import Index, Table
@@ -32,15 +33,16 @@ class Read:
     start: Item | None  # ExclusiveStartKey
     segment: tuple[int, int] | None  # (Segment, TotalSegments)
     queries: tuple[Json, ...] = ()  # a SELECT of several partitions is a Scan in name only: it is these, in turn
+    sort_bounds: Bounds = UNBOUNDED  # the lowest and highest prefix of a sort key in range, inclusive; () is open
 
 
 def parse_read(kind: Kind, params: Json, table: Table, index: Index | None) -> Read:
     """Raises Unmodelled, and so do the functions in the result."""
     try:
-        partition = in_range = None
+        partition, in_range, sort_bounds = None, None, UNBOUNDED
         if kind is Kind.QUERY:
             key_condition, values = forms.key_condition(params)
-            partition, in_range = key_condition.bind(values, (index or table).keys)
+            partition, in_range, sort_bounds = key_condition.bind(values, (index or table).keys)
         select, limit, start = params.get("Select"), params.get("Limit"), params.get("ExclusiveStartKey")
         if not (
             (select is None or type(select) is str)
@@ -60,6 +62,7 @@ def parse_read(kind: Kind, params: Json, table: Table, index: Index | None) -> R
             start,
             _segment(params) if kind is Kind.SCAN else None,
             params.queries if type(params) is forms.Translation else (),
+            sort_bounds,
         )
     except MALFORMED:
         raise Unmodelled("malformed_request") from None

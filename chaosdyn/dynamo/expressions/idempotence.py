@@ -22,7 +22,7 @@ def cumulative_operands(actions: Sequence[Node]) -> list[str] | None:
         return []  # a rename: the second attempt finds nothing to read, and fails
     if len(gone) < len(removed):
         return None
-    written = [action.args[0].args for action in actions]
+    written = [args[0].args for op, args in actions if op != "set" or args[0] != args[1]]
     operands = [action.args[1].args[0] for action in actions if action.op == "add"]
     for target, source in assignments:
         if (more := _piling_up(source, target, written)) is None:

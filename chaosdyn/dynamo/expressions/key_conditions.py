@@ -1,15 +1,20 @@
 """A Query's key condition: the partition that it names, and the range within it."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from chaosdyn.dynamo.expressions.conditions import Condition
 from chaosdyn.dynamo.expressions.parsing import Compiler
 from chaosdyn.dynamo.expressions.tree import Node, terms_of
 from chaosdyn.dynamo.schema import KeySchema
 from chaosdyn.dynamo.unmodelled import Unmodelled
-from chaosdyn.dynamo.values import Item, Key, scalar
+from chaosdyn.dynamo.values import Item, Key, Scalar, scalar
 
+type Bounds = tuple[Key, Key]
+
+UNBOUNDED: Bounds = ((), ())
+
+_LAST_SUFFIX = {str: "\U0010ffff" * 256, bytes: b"\xff" * 1024}  # a sort key has at most 1,024 bytes
 _MIRRORED = {"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
@@ -41,12 +46,16 @@ class KeyCondition:
                 raise Unmodelled("invalid_key_condition")
             self._terms[term.attribute] = term, Condition(part)
 
-    def bind(self, values: Item, keys: KeySchema) -> tuple[Key, Callable[[Item], bool] | None]:
-        """The terms must cover the key from the left, and only the last, on a sort attribute, may be a range."""
+    def bind(self, values: Item, keys: KeySchema) -> tuple[Key, Callable[[Item], bool] | None, Bounds]:
+        """The partition, the test of the sort key, and bounds that enclose all that passes it.
+
+        The terms must cover the key from the left, and only the last, on a sort attribute, may be a range.
+        """
         count = len(self._terms)
         if not keys.hash_size <= count <= len(keys.attributes):
             raise Unmodelled("invalid_key_condition")
-        partition, tests = [], []
+        fixed: list[Scalar] = []
+        tests, (low, high) = [], UNBOUNDED
         for place, (name, type_) in enumerate(keys.attributes[:count], 1):
             if name not in self._terms:
                 raise Unmodelled("invalid_key_condition")
@@ -54,13 +63,24 @@ class KeyCondition:
             operand = values[term.placeholders[0]]
             if type_ not in operand or (term.op != "=" and (place < count or place <= keys.hash_size)):
                 raise Unmodelled("invalid_key_condition")
-            if place <= keys.hash_size:
-                partition.append(scalar(operand, type_))
+            if term.op == "=":
+                fixed.append(scalar(operand, type_))
             else:
+                low, high = _bounds(term.op, [scalar(values[placeholder], type_) for placeholder in term.placeholders])
+            if place > keys.hash_size:
                 tests.append(condition.bind(values))
-        if len(tests) > 1:
-            return tuple(partition), lambda item: all(test(item) for test in tests)
-        return tuple(partition), tests[0] if tests else None
+        if not tests:
+            return tuple(fixed), None, UNBOUNDED
+        prefix = tuple(fixed[keys.hash_size :])
+        in_range = tests[0] if len(tests) == 1 else lambda item: all(test(item) for test in tests)
+        return tuple(fixed[: keys.hash_size]), in_range, (prefix + low, prefix + high)
+
+
+def _bounds(op: str, operands: list[Any]) -> Bounds:
+    first, last = operands[0], operands[-1]
+    if op == "begins_with":
+        last += _LAST_SUFFIX[type(first)]
+    return () if op[0] == "<" else (first,), () if op[0] == ">" else (last,)
 
 
 KEY_CONDITIONS = Compiler("condition", KeyCondition)

@@ -35,11 +35,11 @@ def translate_select(
     if entry.get("Limit") is not None:
         common["Limit"] = entry["Limit"]
 
-    partitions = where and where.partitions(*keys.attributes[0], values)
+    partitions = where.partitions(*keys.attributes[0], values) if where else None
     if not where or partitions is None:
         if statement.order:
             raise Unmodelled("invalid_statement")
-        return Kind.SCAN, read(common, where and where.tree)
+        return Kind.SCAN, read(common, statement.where)
     if not 0 < len(partitions) <= MAX_PARTITIONS:
         raise Unmodelled("invalid_statement")
 

@@ -8,13 +8,25 @@ import re
 from typing import Any, NamedTuple
 
 from chaosdyn.dynamo.expressions.grammar import Language
-from chaosdyn.dynamo.expressions.tree import Node, node
+from chaosdyn.dynamo.expressions.tree import Node, joined, node
 from chaosdyn.dynamo.kinds import Kind
 from chaosdyn.dynamo.unmodelled import Unmodelled
 
 _RESOURCE_NAME = re.compile(r"[\w.-]{1,255}", re.ASCII)
 _RETURNING = re.compile(r"(ALL|MODIFIED) (OLD|NEW)", re.IGNORECASE)
 _SET_FUNCTIONS = {"set_add": "add", "set_delete": "delete"}
+
+# What `IS` can ask about, besides MISSING.
+_TYPES = {
+    "NULL": ("NULL",),
+    "BLOB": ("B",),
+    "LIST": ("L",),
+    "BAG": ("SS", "NS", "BS"),
+    **dict.fromkeys(("BOOL", "BOOLEAN"), ("BOOL",)),
+    **dict.fromkeys(("STRUCT", "TUPLE"), ("M",)),
+    **dict.fromkeys(("STRING", "CHAR", "CHARACTER", "VARCHAR"), ("S",)),
+    **dict.fromkeys(("DECIMAL", "NUMERIC", "INT", "INTEGER", "SMALLINT", "BIGINT", "FLOAT", "REAL"), ("N",)),
+}
 
 
 class Head(NamedTuple):
@@ -54,7 +66,7 @@ class PartiQL(Language):
            | sum "IS"i state -> has_state
            | sum "IS"i "NOT"i state -> lacks_state
     ?options: value | "(" value ("," value)* ")" -> list_literal
-    !?state: "MISSING"i | "NULL"i
+    !?state: "MISSING"i | "NULL"i | NAME
     %extend comparator: "!="
 
     ?value: PARAMETER -> parameter
@@ -151,12 +163,12 @@ class PartiQL(Language):
         return node("not", self.between(parts))
 
     def has_state(self, parts: list[Any]) -> Node:
-        subject, state = parts
-        self._expect(subject.op == "path")
-        missing = node("attribute_not_exists", subject)
-        if state.upper() == "MISSING":
-            return missing
-        return node("or", missing, node("=", subject, self.null_literal([])))  # in PartiQL, MISSING is a kind of NULL
+        subject, state = parts[0], parts[1].upper()
+        self._expect(subject.op == "path" and (state == "MISSING" or state in _TYPES))
+        tests = [node("attribute_type", subject, node("scalar", "S", type_)) for type_ in _TYPES.get(state, ())]
+        if state in ("MISSING", "NULL"):  # in PartiQL, what is missing is also null
+            tests.append(node("attribute_not_exists", subject))
+        return joined("or", tests)
 
     def lacks_state(self, parts: list[Any]) -> Node:
         return node("not", self.has_state(parts))
