@@ -45,9 +45,12 @@ class Language:
     too_long: str  # the causes of Unmodelled
     unparsed: str
 
-    def parse(self, text: str, start: str) -> Any:
+    def check_length(self, text: str) -> None:
         if len(text) > self.max_bytes or len(text.encode()) > self.max_bytes:
             raise Unmodelled(self.too_long)
+
+    def parse(self, text: str, start: str) -> Any:
+        self.check_length(text)
         from lark import LarkError
 
         try:

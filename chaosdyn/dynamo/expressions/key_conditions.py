@@ -14,7 +14,10 @@ type Bounds = tuple[Key, Key]
 
 UNBOUNDED: Bounds = ((), ())
 
-_LAST_SUFFIX = {str: "\U0010ffff" * 256, bytes: b"\xff" * 1024}  # a sort key has at most 1,024 bytes
+_LAST_SUFFIX: dict[type, Scalar] = {
+    str: "\U0010ffff" * 256,
+    bytes: b"\xff" * 1024,
+}  # a sort key has at most 1,024 bytes
 _MIRRORED = {"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 

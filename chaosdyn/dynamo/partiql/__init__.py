@@ -9,10 +9,11 @@ from chaosdyn.dynamo.kinds import Kind
 from chaosdyn.dynamo.partiql.literals import Literals
 from chaosdyn.dynamo.partiql.selects import translate_select
 from chaosdyn.dynamo.partiql.syntax import Head, PartiQL, Statement
+from chaosdyn.dynamo.partiql.tokens import parametrize
 from chaosdyn.dynamo.partiql.where import Where
 from chaosdyn.dynamo.schema import Table
 from chaosdyn.dynamo.unmodelled import Unmodelled
-from chaosdyn.dynamo.values import MALFORMED, Item, Json
+from chaosdyn.dynamo.values import MALFORMED, Item, Json, Value
 
 __all__ = ["Head", "head", "translate"]
 
@@ -23,21 +24,28 @@ class _Prepared(NamedTuple):
     where: Where | None
 
 
-def _prepare(text: str) -> _Prepared:
-    parsed: Statement = _LANGUAGE.parse(text, "statement")
+def _prepare(shape: str) -> _Prepared:
+    parsed: Statement = _LANGUAGE.parse(shape, "statement")
     literals = Literals(tree for tree in (parsed.where, parsed.body) if tree)
     where, body = (tree and literals.lift(tree) for tree in (parsed.where, parsed.body))
     return _Prepared(parsed._replace(where=where, body=body), literals, where and Where(where))
 
 
+def _recognise(text: str) -> tuple[_Prepared, list[Value | None]]:
+    _LANGUAGE.check_length(text)
+    shape, slots = parametrize(text)
+    return _BY_SHAPE[shape], slots
+
+
 _LANGUAGE = PartiQL()
-_PREPARED = Memo(_prepare)
+_BY_SHAPE = Memo(_prepare)
+_BY_TEXT = Memo(_recognise)
 
 
 def head(statement: str) -> Head:
     """Parses the whole statement, cached. Raises Unmodelled, unless it is one statement about one table."""
     try:
-        return _PREPARED[statement].statement.head
+        return _BY_TEXT[statement][0].statement.head
     except MALFORMED:
         raise Unmodelled("malformed_request") from None
 
@@ -48,13 +56,20 @@ def translate(entry: Json, table: Table) -> tuple[Kind, Json]:
     The parameters are a `Translation`, which `parse_read` and `parse_write` need as it is.
     """
     try:
-        statement, literals, where = _PREPARED[entry["Statement"]]
-        values = literals.values(entry.get("Parameters") or [])
+        (statement, literals, where), slots = _BY_TEXT[entry["Statement"]]
+        values = literals.values(_filled(slots, entry.get("Parameters") or []))
         if statement.head.kind is Kind.SCAN:
             return translate_select(statement, where, values, entry, table)
         return statement.head.kind, _translate_write(statement, where, values, table)
     except MALFORMED:
         raise Unmodelled("malformed_request") from None
+
+
+def _filled(slots: list[Value | None], parameters: list[Value]) -> list[Value]:
+    if type(parameters) is not list or len(parameters) != slots.count(None):
+        raise Unmodelled("malformed_request")
+    given = iter(parameters)
+    return [slot or next(given) for slot in slots]
 
 
 def _translate_write(statement: Statement, where: Where | None, values: Item, table: Table) -> Translation:

@@ -13,8 +13,6 @@ _LITERALS = frozenset(("?", "scalar", "list", "map", "bag"))
 
 
 class Literals:
-    """Statements that differ only in their literals end up with equal trees, and so share what those compile to."""
-
     def __init__(self, trees: Iterable[Node]) -> None:
         offsets = sorted(part.args[0] for tree in trees for part in walk(tree) if part.op == "?")
         self._numbers = {offset: number for number, offset in enumerate(offsets)}
@@ -24,9 +22,7 @@ class Literals:
         return rewritten(tree, self._placeholder)
 
     def values(self, parameters: list[Value]) -> Item:
-        """Raises Unmodelled, or one of MALFORMED."""
-        if type(parameters) is not list or len(parameters) != len(self._numbers):
-            raise Unmodelled("malformed_request")
+        """Raises one of MALFORMED."""
         return {placeholder: fill(parameters) for placeholder, fill in self._templates.items()}
 
     def _placeholder(self, tree: Node) -> Node | None:

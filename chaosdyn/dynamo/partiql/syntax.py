@@ -1,8 +1,4 @@
-"""The grammar of DynamoDB's PartiQL.
-
-In front of AWS a statement is allowed by the table that we find in it, so wherever another lexer could draw the line
-between text and code elsewhere (nested comments, odd line ends, Ion literals in backticks), parsing fails.
-"""
+"""The grammar of DynamoDB's PartiQL."""
 
 import re
 from typing import Any, NamedTuple
@@ -10,6 +6,7 @@ from typing import Any, NamedTuple
 from chaosdyn.dynamo.expressions.grammar import Language
 from chaosdyn.dynamo.expressions.tree import Node, joined, node
 from chaosdyn.dynamo.kinds import Kind
+from chaosdyn.dynamo.partiql import tokens
 from chaosdyn.dynamo.unmodelled import Unmodelled
 
 _RESOURCE_NAME = re.compile(r"[\w.-]{1,255}", re.ASCII)
@@ -45,7 +42,7 @@ class Statement(NamedTuple):
 class PartiQL(Language):
     """Its trees hold literals and parameters where an expression has placeholders: `literals` names their nodes."""
 
-    rules = r"""
+    rules = rf"""
     ?statement: (select | insert | update | delete | exists) ";"?
     select: "SELECT"i columns "FROM"i resource ["." resource] ["WHERE"i any_of] [order]
     columns: "*" | path ("," path)*
@@ -76,7 +73,7 @@ class PartiQL(Language):
           | "FALSE"i -> false_literal
           | "NULL"i -> null_literal
           | "[" (value ("," value)*)? "]" -> list_literal
-          | "{" (value ":" value ("," value ":" value)*)? "}" -> map_literal
+          | "{{" (value ":" value ("," value ":" value)*)? "}}" -> map_literal
           | "<<" value ("," value)* ">>" -> set_literal
 
     path: name ("." name | "[" position "]" | "[" string "]")*
@@ -87,11 +84,10 @@ class PartiQL(Language):
 
     PARAMETER: "?"
     NAME: /[A-Za-z_]\w*/
-    QUOTED_NAME: /"(?:[^"]|"")++"/
-    STRING: /'(?:[^']|'')*+'/
-    NUMBER: /(?:\d++(?:\.\d*+)?|\.\d++)(?:[eE][+-]?\d++)?(?![\w.])/
-    %ignore /--[^\n\r\v\f\x00\x1c-\x1e\x85\u2028\u2029]*+(?:\r?\n|\Z)/
-    %ignore /\/\*(?:(?!\/\*|\*\/)[\s\S])*+\*\//
+    QUOTED_NAME: /{tokens.QUOTED_NAME}/
+    STRING: /{tokens.STRING}/
+    NUMBER: /{tokens.NUMBER}/
+    %ignore /{tokens.COMMENT}/
     """
     starts = ("statement",)
     max_bytes = 8192
@@ -173,8 +169,8 @@ class PartiQL(Language):
     def lacks_state(self, parts: list[Any]) -> Node:
         return node("not", self.has_state(parts))
 
-    def parameter(self, tokens: list[Any]) -> Node:
-        return node("?", tokens[0].start_pos)
+    def parameter(self, parts: list[Any]) -> Node:
+        return node("?", parts[0].start_pos)
 
     def string_literal(self, parts: list[str]) -> Node:
         return node("scalar", "S", parts[0])
@@ -205,9 +201,8 @@ class PartiQL(Language):
         self._expect(_RESOURCE_NAME.fullmatch(parts[0]))
         return parts[0]
 
-    def unquoted(self, tokens: list[str]) -> str:
-        quote = tokens[0][0]
-        return tokens[0][1:-1].replace(quote * 2, quote)
+    def unquoted(self, parts: list[str]) -> str:
+        return tokens.unquote(parts[0])
 
     def _expect(self, holds: object) -> None:
         if not holds:
