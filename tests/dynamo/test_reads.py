@@ -29,6 +29,19 @@ def test_malformed_paging_parameters(params):
         scan(**params)
 
 
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"AttributesToGet": ["a"] * 1001},
+        {"ScanFilter": {str(number): {"ComparisonOperator": "NULL"} for number in range(1001)}},
+        {"ScanFilter": {"a": {"ComparisonOperator": "IN", "AttributeValueList": [{"N": "1"}] * 2000}}},
+    ],
+)
+def test_legacy_parameters_have_a_limit_too(params):
+    with pytest.raises(Unmodelled, match="expression_too_long"):
+        scan(**params)
+
+
 def test_the_partition_is_in_the_order_of_the_schema():
     read = query("ByMany", "(r2 <= :s AND :n = h2) AND r1 = :n AND h1 = :s")
     assert read.partition == ("x", 1)

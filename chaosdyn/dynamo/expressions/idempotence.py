@@ -5,27 +5,32 @@ it also writes. Setting a list's element counts as idempotent, although it appen
 depends on the item, and an update that is wrongly blamed would fail someone's run.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from chaosdyn.dynamo.expressions.data import number
-from chaosdyn.dynamo.expressions.paths import overlap
 from chaosdyn.dynamo.expressions.tree import Node, Path, walk
 from chaosdyn.dynamo.values import Value
 
 
 def cumulative_operands(actions: Sequence[Node]) -> list[str] | None:
     """The placeholders whose values pile up: the update is idempotent if all are neutral. None if it never is."""
-    removed = [action.args[0].args for action in actions if action.op == "remove"]
+    removed = {action.args[0].args for action in actions if action.op == "remove"}
     assignments = [action.args for action in actions if action.op == "set"]
-    gone = [path for path in removed if type(path[-1]) is str]
-    if any(path[: len(lost)] == lost for _, source in assignments for path in _required(source) for lost in gone):
+    gone = {path for path in removed if type(path[-1]) is str}
+    if any(gone & _prefixes(path) for _, source in assignments for path in _required(source)):
         return []  # a rename: the second attempt finds nothing to read, and fails
     if len(gone) < len(removed):
         return None
-    written = [args[0].args for op, args in actions if op != "set" or args[0] != args[1]]
+    written = {args[0].args for op, args in actions if op != "set" or args[0] != args[1]}
+    affected = {prefix for path in written for prefix in _prefixes(path)}
+
+    def is_steady(tree: Node) -> bool:
+        paths = (part.args for part in walk(tree) if part.op == "path")
+        return not any(path in affected or written & _prefixes(path) for path in paths)
+
     operands = [action.args[1].args[0] for action in actions if action.op == "add"]
     for target, source in assignments:
-        if (more := _piling_up(source, target, written)) is None:
+        if (more := _piling_up(source, target, is_steady)) is None:
             return None
         operands += more
     return operands
@@ -36,6 +41,10 @@ def is_neutral(value: Value) -> bool:
     return not number(value) if "N" in value else not value.get("L")
 
 
+def _prefixes(path: Path) -> set[Path]:
+    return {path[:length] for length in range(1, len(path) + 1)}
+
+
 def _required(source: Node) -> Iterator[Path]:
     if source.op == "path":
         yield source.args
@@ -44,18 +53,15 @@ def _required(source: Node) -> Iterator[Path]:
             yield from _required(operand)
 
 
-def _piling_up(source: Node, target: Node, written: list[Path]) -> list[str] | None:
-    def is_steady(tree: Node) -> bool:
-        return not any(overlap(part.args, path) for part in walk(tree) if part.op == "path" for path in written)
-
+def _piling_up(source: Node, target: Node, is_steady: Callable[[Node], bool]) -> list[str] | None:
     op, args = source
     if source == target or is_steady(source) or (op == "if_not_exists" and args[0] == target):
         return []
     if op == "path":
         return None
     if op == "if_not_exists":
-        return _piling_up(args[1], target, written) if is_steady(args[0]) else None
+        return _piling_up(args[1], target, is_steady) if is_steady(args[0]) else None
     for base, step in (args,) if op == "-" else (args, args[::-1]):
-        if step.op == "value" and (rest := _piling_up(base, target, written)) is not None:
+        if step.op == "value" and (rest := _piling_up(base, target, is_steady)) is not None:
             return [*rest, step.args[0]]
     return None

@@ -1,7 +1,12 @@
 """The parameters that came before expressions, as trees with their values."""
 
+from collections.abc import Sized
+
 from chaosdyn.dynamo.expressions.tree import Node, joined, node
+from chaosdyn.dynamo.unmodelled import Unmodelled
 from chaosdyn.dynamo.values import Item, Json, Value
+
+MAX_ENTRIES = 1000  # ours: about as many as fit in an expression, which bounds the time to compile them
 
 # ComparisonOperator to the tree's operator, and the number of values that it takes; IN takes any.
 _COMPARISONS = {
@@ -24,7 +29,7 @@ _COMPARISONS = {
 def condition(tests: Json, conditional_operator: str | None = None) -> tuple[Node, Item]:
     """From Expected, KeyConditions, QueryFilter or ScanFilter."""
     values: Item = {}
-    terms = [_comparison(name, test, values) for name, test in tests.items()]
+    terms = [_comparison(name, test, values) for name, test in _bounded(tests).items()]
     return joined({None: "and", "AND": "and", "OR": "or"}[conditional_operator], terms), values
 
 
@@ -40,7 +45,7 @@ def _comparison(name: str, test: Json, values: Item) -> Node:
 
 def update(attribute_updates: Json) -> tuple[Node, Item]:
     values: Item = {}
-    actions = [_action(node("path", name), change, values) for name, change in attribute_updates.items()]
+    actions = [_action(node("path", name), change, values) for name, change in _bounded(attribute_updates).items()]
     return node("update", *actions), values
 
 
@@ -58,10 +63,16 @@ def _action(path: Node, change: Json, values: Item) -> Node:
 def projection(attributes_to_get: list[str]) -> Node:
     if type(attributes_to_get) is not list or any(type(name) is not str for name in attributes_to_get):
         raise TypeError("AttributesToGet")
-    return node("projection", *[node("path", name) for name in attributes_to_get])
+    return node("projection", *[node("path", name) for name in _bounded(attributes_to_get)])
+
+
+def _bounded[T: Sized](entries: T) -> T:
+    if len(entries) > MAX_ENTRIES:
+        raise Unmodelled("expression_too_long")
+    return entries
 
 
 def _value(value: Value, values: Item) -> Node:
-    placeholder = f":{len(values)}"
+    placeholder = f":{len(_bounded(values))}"
     values[placeholder] = value
     return node("value", placeholder)

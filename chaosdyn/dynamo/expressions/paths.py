@@ -48,7 +48,3 @@ def merged(leaves: Iterable[tuple[Path, object]]) -> Branches:
 
 def is_list(branches: Branches) -> bool:
     return type(next(iter(branches))) is int
-
-
-def overlap(one: Path, other: Path) -> bool:
-    return one[: len(other)] == other[: len(one)]
