@@ -31,8 +31,14 @@ class Page:
     served: dict[Key, Item] = field(default_factory=dict)  # the ghosts among `rows`
     hidden: list[Key] = field(default_factory=list)  # the keys whose rows were dropped from this stretch
     fresh: dict[Key, Item] = field(default_factory=dict)  # the backend's rows for held keys, wherever fetched
-    # Where it ends on a ghost that the backend has no row at: that place, and the next row fetched.
-    unproven: tuple[Place, Place | None] | None = None
+    # The ghosts at the end of a full page that the backend has no row at, and the fetched rows beyond them.
+    unproven: list[Place] = field(default_factory=list)
+    beyond: list[Place] = field(default_factory=list)
+
+    def cut_unproven(self, key_start: int) -> None:
+        del self.rows[-len(self.unproven) :]
+        while self.unproven:
+            del self.served[self.unproven.pop()[key_start:]]
 
 
 def merge(
@@ -50,7 +56,7 @@ def merge(
     `shape` cuts a snapshot down to a row. Raises WrongOrder if `guarded`.
     """
     page, start = Page(), walk.layout.key_start
-    places = list(map(walk.place_of, fetched))
+    places = list(map(walk.layout.place_of, fetched))
     for place, item in zip(places, fetched, strict=True):
         if sight.hold_of(place[start:]) is not None:
             page.fresh[place[start:]] = item
@@ -62,7 +68,7 @@ def merge(
         first = next(ghosts, None)
     page.touched = first is not None or bool(page.fresh)
     steps = _interleave(walk, places, chain((first,), ghosts)) if first else ((at, None) for at in range(len(places)))
-    room = _Room(page.rows, cut.size)
+    room, passed = _Room(page.rows, cut.size), 0
     for at, ghost in steps:
         if ghost is None and places[at][start:] in page.fresh:
             page.hidden.append(places[at][start:])
@@ -72,16 +78,20 @@ def merge(
             page.full = True
             break
         page.rows.append(row)
-        page.unproven = None
         if ghost is not None:
             page.served[ghost.place[start:]] = row
-            if not at or places[at - 1] != ghost.place:
-                page.unproven = ghost.place, places[at] if at < len(places) else None
+        if ghost is not None and (not at or places[at - 1] != ghost.place):
+            page.unproven.append(ghost.place)
+            passed = at
+        else:
+            page.unproven.clear()
         if len(page.rows) == cut.rows:
             page.full = True
             break
     if not page.full:
-        page.unproven = None
+        page.unproven.clear()
+    if page.unproven:
+        page.beyond = places[passed:]
     return page
 
 

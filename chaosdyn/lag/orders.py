@@ -17,12 +17,11 @@ from chaosdyn.lag.view import Rank, Ranker
 
 
 class Order(NamedTuple):
-    """The rank of a row in a Query must begin with its index key, each part as `spell` gives it."""
+    """The rank of a row in a Query must begin with its index key."""
 
     query: Callable[[Layout, Place], Rank]
     scan: Callable[[Layout, Place], Rank]
     segment: Callable[[Layout, Place, int], int]
-    spell: Callable[[Key], Key] = tuple
 
 
 @lru_cache(maxsize=4096)
@@ -42,20 +41,17 @@ def _ministack_scan(layout: Layout, place: Place) -> Rank:
 
 
 def _ministack_segment(layout: Layout, place: Place, total: int) -> int:
-    return int.from_bytes(sha1(scalar_text(place[0]).encode(), usedforsecurity=False).digest()[:4]) % total
-
-
-def _binary_as_text(key: Key) -> Key:
-    return tuple([scalar_text(part) if type(part) is bytes else part for part in key])
+    text = scalar_text(place[layout.keys.hash_size - 1])
+    return int.from_bytes(sha1(text.encode(), usedforsecurity=False).digest()[:4]) % total
 
 
 def _moto_query(layout: Layout, place: Place) -> Rank:
-    place, start = _binary_as_text(place), layout.key_start
+    start = layout.key_start
     return place[:start] + place[start:][::-1] if start == layout.keys.hash_size else place
 
 
 def _moto_scan(layout: Layout, place: Place) -> Rank:
-    place, start, hash_size = _binary_as_text(place), layout.key_start, layout.keys.hash_size
+    start, hash_size = layout.key_start, layout.keys.hash_size
     return place[:1] + place[hash_size:start][:1] + place[start:] if start else place
 
 
@@ -102,6 +98,6 @@ def _centesimal(number: Decimal) -> bytes:
 # dynalite's, which its authors modelled on AWS. That AWS follows it is a guess, which the guards check.
 HASHED = Order(_hashed_query, _hashed_scan, _hashed_segment)
 MINISTACK = Order(_by_place, _ministack_scan, _ministack_segment)
-MOTO = Order(_moto_query, _moto_scan, _moto_segment, _binary_as_text)
+MOTO = Order(_moto_query, _moto_scan, _moto_segment)
 
 ORDERS = (HASHED, MINISTACK, MOTO)

@@ -47,42 +47,48 @@ class Walk:
         self._low: Rank | None = None
         self._high: Rank | None = None
         if read.partition is not None:
-            self._low = order.spell(read.partition)
-            self._high = (*self._low, _TOP)
+            low, high = read.sort_bounds
+            self._low, self._high = (*read.partition, *low), (*read.partition, *high, _TOP)
 
-    def place_of(self, item: Item) -> Place:
-        place = self.layout.keys.key_of(item)
-        if place is None:
-            raise Unmodelled("invalid_key")
-        return place
+    def _start(self) -> Rank | None:
+        if self.read.start is None:
+            return None
+        place, partition = self.layout.place_of(self.read.start), self.read.partition
+        # DynamoDB refuses such a cursor. Some emulators don't, and it must not count against their order.
+        if (partition is not None and place[: len(partition)] != partition) or not self._in_range(self.read.start):
+            raise Unmodelled("invalid_cursor")
+        return self.rank(place)
 
     def has_ghosts(self, sight: Sight) -> bool:
-        """Whether any lie in the partition or the table. If not, the order is of no consequence."""
+        """Whether any lie in the Query's range, or in the table. If not, the order is of no consequence."""
         return next(sight.ghosts(self.rank, self._low, self._high, True), None) is not None
 
     def ghosts(self, sight: Sight, end: Item | None) -> Iterator[Ghost]:
         """Those that the read passes after its cursor, up to and including `end`."""
         read = self.read
-        start = None if read.start is None else self.rank(self.place_of(read.start))
-        stop = None if end is None else self.rank(self.place_of(end))
+        start = self._start()
+        stop = None if end is None else self.rank(self.layout.place_of(end))
         low, high = (start, stop) if read.forward else (stop, start)
         for hold in sight.ghosts(self.rank, low or self._low, high or self._high, read.forward):
             place = hold.place or ()
             rank = self.rank(place)
             if rank != start and self._in_segment(place):
                 item = hold.entry.item() or {}
-                if read.in_range is None or read.in_range(item):
+                if self._in_range(item):
                     yield Ghost(rank, place, item)
 
     def check(self, places: list[Place]) -> None:
         """Raises WrongOrder unless the cursor and these rows after it are in order, and the rows in the segment."""
         ranks = list(map(self.rank, places))
-        if self.read.start is not None:
-            ranks.insert(0, self.rank(self.place_of(self.read.start)))
+        if (start := self._start()) is not None:
+            ranks.insert(0, start)
         if not all(map(self.precedes, ranks, ranks[1:])):
             raise WrongOrder
         if self.read.segment is not None and not all(map(self._in_segment, places)):
             raise WrongOrder
+
+    def _in_range(self, item: Item) -> bool:
+        return self.read.in_range is None or self.read.in_range(item)
 
     def _in_segment(self, place: Place) -> bool:
         segment = self.read.segment

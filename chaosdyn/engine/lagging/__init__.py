@@ -15,7 +15,7 @@ from chaosdyn.engine.lagging import writes as writing
 from chaosdyn.engine.lagging.gets import overlay_gets
 from chaosdyn.engine.lagging.pages import overlay_page
 from chaosdyn.engine.lagging.snapshots import Write, take_snapshots
-from chaosdyn.engine.lagging.statements import Position, overlay_select, resume_select
+from chaosdyn.engine.lagging.statements import Position, first_page, overlay_select, resume_select
 from chaosdyn.engine.lagging.table_lag import TableLag
 from chaosdyn.lag.log import WriteLog
 from chaosdyn.policy.capacity_rule import CapacityRule
@@ -133,6 +133,12 @@ class Lagging:
         pages = exchange.upstream.can_edit and exchange.call.shape is Shape.SINGLE and action.kind.is_paged
         position = Position.of(action) if pages else None
         return None if position is None else resume_select(exchange, self._state(action.table), action, position)
+
+    async def page_select(self, exchange: Exchange, action: Action, reply: Reply) -> Reply:
+        """A SELECT's first page cut to its Limit, whatever is held, with our NextToken. Raises Unmodelled."""
+        assert action.table is not None
+        action.stale = None
+        return await first_page(exchange, self._state(action.table), action, reply)
 
     def release(self, table: str = "*", index: str = "*") -> int:
         """Both are globs, and the index "" is the table itself. Returns the number of writes released."""

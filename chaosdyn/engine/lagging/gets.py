@@ -6,6 +6,7 @@ from chaosdyn.dynamo.values import Item, Json, Key
 from chaosdyn.engine.exchange import Exchange
 from chaosdyn.engine.lagging.item_reads import read_items
 from chaosdyn.engine.lagging.rewriting import rewritten
+from chaosdyn.engine.lagging.showing import show_row
 from chaosdyn.engine.lagging.table_lag import TableLag
 from chaosdyn.lag.sight import Sight
 
@@ -46,7 +47,7 @@ async def _overlay_batch(exchange: Exchange, state: TableLag, actions: list[Acti
     if projected:
         # Projected rows may not say which key they belong to.
         async for items in read_items(exchange, actions, "page"):
-            fresh |= {key: _shown(first, item) for key, item in items.items()}
+            fresh |= {key: show_row(first, item) for key, item in items.items()}
         await state.landed(exchange)
     else:
         fresh = {first.table.keys.key_of(item): item for item in responses.get(section) or ()}
@@ -61,14 +62,7 @@ def _seen(action: Action, sight: Sight, fresh: Item | None) -> Item | None:
     hold = sight.hold_of(action.key or ())
     if hold is None:
         return fresh
-    served = _shown(action, hold.entry.item())
+    served = show_row(action, hold.entry.item())
     if served != fresh:
         action.stale = [StaleRow(hold.entry.key, served, fresh)]
     return served
-
-
-def _shown(action: Action, item: Item | None) -> Item | None:
-    read = action.read()
-    if item is None or (read.passes is not None and not read.passes(item)):
-        return None
-    return item if read.project is None else read.project(item)

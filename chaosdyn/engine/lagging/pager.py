@@ -1,21 +1,20 @@
-"""Gets one page as a lagging view would give it: fetches rows, merges, and makes sure of the order."""
+"""Gets one page as a lagging view would give it: fetches the backend's rows, and merges in the order that they fit."""
 
-from chaosdyn.dynamo.actions import Action, StaleRow
+from chaosdyn.dynamo.actions import Action
 from chaosdyn.dynamo.reads import Read, unfiltered
 from chaosdyn.dynamo.replies import Reply
 from chaosdyn.dynamo.unmodelled import Unmodelled
 from chaosdyn.dynamo.values import Item, Json
 from chaosdyn.engine.exchange import Exchange
+from chaosdyn.engine.lagging.showing import reads_from_table
 from chaosdyn.engine.lagging.table_lag import TableLag
-from chaosdyn.lag.layout import Place
-from chaosdyn.lag.merge import PAGE_BYTES, Cut, Page, merge
+from chaosdyn.lag.merge import Cut, Page, merge
 from chaosdyn.lag.orders import HASHED, MINISTACK, MOTO, ORDERS, Order
 from chaosdyn.lag.sight import Sight
 from chaosdyn.lag.walk import Walk, WrongOrder
 
 # Where held rows fill megabytes on end, the page comes back short after this many fetches, with its cursor.
 MOST_FETCHES = 4
-MOST_PROBES = 3
 _MOST_LIMIT = 2**31 - 1
 
 
@@ -30,34 +29,28 @@ def likeliest_order(reply: Reply) -> Order:
 
 
 class Pager:
-    """`read` and `params` say which rows to walk, and the action's own read how its caller is shown them."""
+    """`read` and `params` are the action's own, or those of one page of its SELECT."""
 
     def __init__(
         self, exchange: Exchange, state: TableLag, action: Action, read: Read, params: Json, reply: Reply
     ) -> None:
         assert action.table is not None
-        self._exchange, self._state = exchange, state
-        self._action, self._read, self._params = action, read, params
+        self.exchange, self.state = exchange, state
+        self._action, self.read, self._params = action, read, params
         self._lane = state.lane(action.table, action.index)
+        self.layout = self._lane.layout
         way = "query" if read.partition is not None else "scan" if read.segment is None else "segment"
         if way not in self._lane.orders:
             likeliest = likeliest_order(reply)
             self._lane.orders[way] = sorted(ORDERS, key=lambda order: order is not likeliest)
         self._orders = self._lane.orders[way]
-        index, shown = action.index, action.read()
-        # A local index reaches back into the table for attributes that it doesn't project.
-        self._from_table = (
-            index is not None
-            and not index.is_global
-            and index.projected is not None
-            and bool(shown.passes or shown.project or shown.select == "ALL_ATTRIBUTES")
-        )
+        self._from_table = reads_from_table(action)
         self.fetched: list[Item] | None = None
         self.end: Item | None = None  # the backend's cursor after `fetched`
 
     def start_from(self, payload: Json) -> bool:
         """Takes the rows of the forwarded reply, unless a filter, projection or count has hidden any of them."""
-        read, items = self._read, payload.get("Items")
+        read, items = self.read, payload.get("Items")
         filtered = read.passes is not None and payload.get("Count") != payload.get("ScannedCount")
         if items is None or filtered or read.project is not None or self._from_table:
             return False
@@ -66,73 +59,27 @@ class Pager:
 
     def could_differ(self) -> bool:
         """Whether any held key might touch the page, judged without seeing its rows."""
-        sight = self._sight()
+        sight = self.sight()
         if not sight:
             return False
-        walk = Walk(self._read, self._lane.layout, self._orders[0] if self._orders else MINISTACK)
-        return bool(self._state.keys_reaching(sight, self._read.partition)) or walk.has_ghosts(sight)
-
-    async def page(self, room: int = PAGE_BYTES) -> Page:
-        """Raises Unmodelled."""
-        doubts: list[tuple[Place, Place | None, Place | None]] = []
-        while True:
-            page, order = await self._fill(room)
-            if page.unproven is None or order is None:
-                return page
-            ghost, expected = page.unproven
-            walk = Walk(self._read, self._lane.layout, order)
-            payload = await self._ask(walk.layout.cursor_of(page.rows[-1]), 1, "probe")
-            found = next(map(walk.place_of, payload.get("Items") or ()), None)
-            if found == expected:
-                return page
-            # A row from before the ghost disproves the order. Any other surprise may be a write that has come
-            # since the fetch, and counts only if it happens again.
-            doubt = ghost, expected, found
-            if doubt in doubts or (found is not None and not walk.precedes(walk.rank(ghost), walk.rank(found))):
-                self._rule_out(order)
-            elif len(doubts) + 1 < MOST_PROBES:
-                doubts.append(doubt)
-                self.fetched = None
-            else:
-                return page
+        walk = Walk(self.read, self.layout, self._orders[0] if self._orders else MINISTACK)
+        return bool(self.state.keys_reaching(sight, self.read.partition)) or walk.has_ghosts(sight)
 
     def cursor(self, page: Page) -> Item | None:
-        return self._lane.layout.cursor_of(page.rows[-1]) if page.full else self.end
-
-    def shown(self, page: Page) -> list[Item]:
-        """The rows as the caller gets them. Those that lag has changed are noted on the action."""
-        stale = []
-        for key in dict.fromkeys((*page.served, *page.hidden)):
-            served, fresh = self._show(page.served.get(key)), self._show(page.fresh.get(key))
-            counted_alike = self._read.select == "COUNT" and (served is None) == (fresh is None)
-            if served != fresh and not counted_alike:
-                stale.append(StaleRow(key, served, fresh))
-        if stale:
-            self._action.stale = (self._action.stale or []) + stale
-        read = self._action.read()
-        if read.passes is None and read.project is None:
-            return page.rows
-        return [shown for row in page.rows if (shown := self._show(row)) is not None]
-
-    def _show(self, row: Item | None) -> Item | None:
-        read, index = self._action.read(), self._action.index
-        if row is None or (read.passes is not None and not read.passes(row)):
-            return None
-        if read.project is not None:
-            return read.project(row)
-        return index.project(row) if index and self._from_table and read.select != "ALL_ATTRIBUTES" else row
+        return self.layout.cursor_of(page.rows[-1]) if page.full else self.end
 
     def _shape(self, snapshot: Item) -> Item:
         index = self._action.index
         return snapshot if index is None or self._from_table else index.project(snapshot)
 
-    def _sight(self) -> Sight:
-        return Sight() if self._read.consistent else self._state.sight(self._exchange, self._action)
+    def sight(self) -> Sight:
+        return Sight() if self.read.consistent else self.state.sight(self.exchange, self._action)
 
-    async def _fill(self, room: int) -> tuple[Page, Order | None]:
+    async def fill(self, room: int) -> tuple[Page, Order | None]:
+        """The page, and the order that it follows if any is left. Raises Unmodelled."""
         as_forwarded = self.fetched is not None
         if not as_forwarded:
-            self.fetched, self.end = [], self._read.start
+            self.fetched, self.end = [], self.read.start
             await self._fetch()
         for _ in range(MOST_FETCHES - 1):
             page, order = self._merge(room)
@@ -143,24 +90,24 @@ class Pager:
         return self._merge(room)
 
     async def _fetch(self) -> None:
-        limit = self._read.limit
+        limit = self.read.limit
         if limit is not None:
-            limit = min(limit + self._state.keys_reaching(self._sight(), self._read.partition), _MOST_LIMIT)
-        payload = await self._ask(self.end, limit, "page")
+            limit = min(limit + self.state.keys_reaching(self.sight(), self.read.partition), _MOST_LIMIT)
+        payload = await self.ask(self.end, limit, "page")
         self.fetched = [*(self.fetched or ()), *(payload.get("Items") or ())]
         self.end = payload.get("LastEvaluatedKey")
-        await self._state.landed(self._exchange)
+        await self.state.landed(self.exchange)
 
-    async def _ask(self, start: Item | None, limit: int | None, purpose: str) -> Json:
+    async def ask(self, start: Item | None, limit: int | None, purpose: str) -> Json:
         params = unfiltered(self._params)
         select = "ALL_ATTRIBUTES" if self._from_table else None
         params |= {"ExclusiveStartKey": start, "Limit": limit, "Select": select, "ReturnConsumedCapacity": None}
-        operation = "Scan" if self._read.partition is None else "Query"
+        operation = "Scan" if self.read.partition is None else "Query"
         given = {name: value for name, value in params.items() if value is not None}
-        return await self._exchange.read(operation, given, self._state.name, purpose)
+        return await self.exchange.read(operation, given, self.state.name, purpose)
 
     def _merge(self, room: int) -> tuple[Page, Order | None]:
-        sight, read, layout, fetched = self._sight(), self._read, self._lane.layout, self.fetched or []
+        sight, read, layout, fetched = self.sight(), self.read, self.layout, self.fetched or []
         while self._orders:
             order = self._orders[0]
             try:
@@ -168,7 +115,7 @@ class Pager:
                     sight, Walk(read, layout, order), fetched, self.end, Cut(read.limit, room), self._shape
                 ), order
             except WrongOrder:
-                self._rule_out(order)
+                self.rule_out(order)
         # With no order known, ghosts can be served only where no cursor comes before or after them.
         walk = Walk(read, layout, MINISTACK)
         if not walk.has_ghosts(sight):
@@ -180,7 +127,7 @@ class Pager:
                 return page, None
         raise Unmodelled("unknown_order")
 
-    def _rule_out(self, order: Order) -> None:
+    def rule_out(self, order: Order) -> None:
         if order in self._orders:
             self._orders.remove(order)
             for view in self._lane.views.values():

@@ -4,7 +4,9 @@ from chaosdyn.dynamo.actions import Action
 from chaosdyn.dynamo.replies import Reply
 from chaosdyn.engine.exchange import Exchange
 from chaosdyn.engine.lagging.pager import Pager
+from chaosdyn.engine.lagging.probes import proven_page
 from chaosdyn.engine.lagging.rewriting import rewritten
+from chaosdyn.engine.lagging.showing import show_page
 from chaosdyn.engine.lagging.table_lag import TableLag
 
 
@@ -15,12 +17,12 @@ async def overlay_page(exchange: Exchange, state: TableLag, action: Action, repl
     if not pager.start_from(payload) and not pager.could_differ():
         return reply
     forwarded = pager.fetched
-    page = await pager.page()
+    page = await proven_page(pager)
     cursor = pager.cursor(page)
     unchanged = not page.touched or (page.rows == forwarded and (cursor is None) == (pager.end is None))
     if unchanged and pager.fetched is forwarded:
         return reply
-    items = pager.shown(page)
+    items = show_page(action, page)
     return rewritten(
         reply,
         {

@@ -21,7 +21,9 @@ from chaosdyn.dynamo.unmodelled import Unmodelled
 from chaosdyn.dynamo.values import MALFORMED, Item, Json
 from chaosdyn.engine.exchange import Exchange
 from chaosdyn.engine.lagging.pager import Pager
+from chaosdyn.engine.lagging.probes import proven_page
 from chaosdyn.engine.lagging.rewriting import rewritten
+from chaosdyn.engine.lagging.showing import show_page
 from chaosdyn.engine.lagging.table_lag import TableLag
 from chaosdyn.lag.layout import Layout
 from chaosdyn.lag.merge import PAGE_BYTES
@@ -71,14 +73,18 @@ async def overlay_select(exchange: Exchange, state: TableLag, action: Action, re
     pagers = (Pager(exchange, state, action, _read_of(action, part), part, reply) for part in _parts(action))
     touched = any(pager.could_differ() for pager in pagers)
     resumed = bool((action.statement or {}).get("NextToken"))
-    # Where the caller's signature must be kept, a token of ours could not be taken out to have the call authorised.
-    may_page = exchange.upstream.can_edit
-    if not touched and (resumed or not may_page or not reply.payload().get("NextToken")):
+    if not touched and (resumed or not exchange.upstream.can_edit or not reply.payload().get("NextToken")):
         return reply
-    if resumed:
+    return await first_page(exchange, state, action, reply)
+
+
+async def first_page(exchange: Exchange, state: TableLag, action: Action, reply: Reply) -> Reply:
+    """Raises Unmodelled."""
+    if (action.statement or {}).get("NextToken"):
         raise Unmodelled("foreign_token")
     answer = await _select(exchange, state, action, reply, Position())
-    if answer["NextToken"] and not may_page:
+    # Where the caller's signature must be kept, a token of ours could not be taken out to have the call authorised.
+    if answer["NextToken"] and not exchange.upstream.can_edit:
         raise Unmodelled("signed_statement_paging")
     return rewritten(reply, answer)
 
@@ -109,10 +115,10 @@ async def _select(exchange: Exchange, state: TableLag, action: Action, reply: Re
     while at.part < len(parts):
         read = replace(_read_of(action, parts[at.part]), start=at.cursor, limit=left)
         pager = Pager(exchange, state, action, read, parts[at.part], reply)
-        page = await pager.page(room)
+        page = await proven_page(pager, room)
         if page.full and not page.rows:
             break
-        items += pager.shown(page)
+        items += show_page(action, page)
         if (cursor := pager.cursor(page)) is not None:
             at = Position(at.part, cursor)
             break

@@ -1,7 +1,8 @@
 """All that is held, or about to be, for one table."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain
 
 from chaosdyn.dynamo.actions import Action
@@ -62,6 +63,7 @@ class TableLag:
         self.clock = clock
         self.flights: dict[Key, Flight] = {}
         self.writing: dict[Key, list[Claim]] = {}
+        self.watchers: dict[int, set[Key]] = {}
         self.views: list[View] = []
         self.lanes: dict[tuple[str, KeySchema] | None, Lane] = {}
         self._matches: dict[tuple[str, ...] | None, list[tuple[Index | None, LagRule]]] = {}
@@ -117,6 +119,16 @@ class TableLag:
         """
         for flight in list(reversed(self.flights.values())):
             await flight.wait(exchange)
+
+    @contextmanager
+    def watching(self) -> Iterator[set[Key]]:
+        """The keys that are being written at any time during the block."""
+        written = set(self.writing)
+        self.watchers[id(written)] = written
+        try:
+            yield written
+        finally:
+            del self.watchers[id(written)]
 
     def keys_reaching(self, sight: Sight, partition: Key | None) -> int:
         """At most how many held keys have a hidden version in this partition, counting writes under way."""

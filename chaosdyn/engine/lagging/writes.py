@@ -18,6 +18,8 @@ def begin(state: TableLag, key: Key, action: Action) -> Claim:
     if claims:
         claims[0].crowded = claim.crowded = True
     claims.append(claim)
+    for written in state.watchers.values():
+        written.add(key)
     return claim
 
 

@@ -1,0 +1,104 @@
+"""Random writes go to a live table through the proxy, and to a twin once they are due. Reads must agree."""
+
+import json
+import os
+import uuid
+from collections import deque
+from random import Random
+
+import pytest
+
+from tests.support.backends import BACKENDS
+from tests.support.processes import wait_until
+from tests.support.random_calls import RandomCalls, aimed_at
+from tests.support.wire import Wire, pages
+
+LACKS = {
+    "ministack": {"fetching from a local index"},
+    "moto": {"PartiQL", "legacy narrowing", "binary segments", "fetching from a local index"},
+    "dynalite": {"PartiQL", "transactions", "multi-attribute keys", "ARNs", "UTF-8 order"},
+}
+STEPS = {"ministack": 24, "moto": 9, "dynalite": 16}
+SLOW, FAST = 5, 2
+SLOW_INDEXES = ("HashOnly", "Include", "Multi")
+POLICY = [
+    *({"index": index, "delay": f"{SLOW}s"} for index in SLOW_INDEXES),
+    {"delay": f"{FAST}s"},
+    {"reads": "table", "delay": f"{FAST}s"},
+]
+
+
+@pytest.fixture
+def door():
+    return "fast"
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("TWIN_SEEDS", "1"))))
+@pytest.mark.parametrize("key_types", ["SS", "NB", "BN", "N"])
+@pytest.mark.parametrize("backend_name", BACKENDS)
+def test_a_lagging_view_answers_like_a_table_that_has_not_had_the_held_writes(proxy, backend_name, key_types, seed):
+    calls = RandomCalls(Random(f"{backend_name} {key_types} {seed}"), key_types, LACKS[backend_name])
+    with Wire(proxy.url) as through, Wire(proxy.ready["upstream_url"]) as direct:
+        live, slow, fast = (f"T{uuid.uuid4().hex[:12]}" for _ in range(3))
+        rows = [{"PutRequest": {"Item": calls.item(key)}} for key in calls.keys(20)]
+        for name in (live, slow, fast):
+            account = create(direct, calls.table_spec(name)).split(":")[4]
+            assert direct("BatchWriteItem", RequestItems={name: rows})["UnprocessedItems"] == {}
+        twins = {SLOW: slow, FAST: fast}
+        waiting = {delay: deque() for delay in twins}
+        proxy.apply(lag=POLICY)
+
+        for now in range(STEPS[backend_name]):
+            for operation, params in [calls.write() for _ in range(3)]:
+                params = json.loads(json.dumps(params).replace("@account@", account))
+                through(operation, **aimed_at(live, params))
+                for delay, writes in waiting.items():
+                    writes.append((now + delay, operation, params))
+            for index, operation, params in [calls.read() for _ in range(7)]:
+                twin = twins[SLOW if index in SLOW_INDEXES else FAST]
+                seen, expected = (answers(*side, operation, params) for side in ((through, live), (direct, twin)))
+                if backend_name == "moto":
+                    seen, expected = without_last_cursor(seen), without_last_cursor(expected)
+                assert seen == expected, f"{operation} {params}"
+            proxy.advance("1s")
+            for delay, writes in waiting.items():
+                while writes and writes[0][0] <= now + 1:
+                    _, operation, params = writes.popleft()
+                    direct(operation, **aimed_at(twins[delay], params))
+
+        assert proxy.metric("chaosdyn_stale_reads_total", table=live) > STEPS[backend_name]
+        assert proxy.metric("chaosdyn_unmodelled_total", table=live) == 0
+        for name in (live, slow, fast):
+            direct("DeleteTable", TableName=name)
+
+
+def create(direct, spec):
+    arn = direct("CreateTable", **spec)["TableDescription"]["TableArn"]
+    name = spec["TableName"]
+    wait_until(lambda: direct("DescribeTable", TableName=name)["Table"]["TableStatus"] == "ACTIVE", name)
+    return arn
+
+
+def answers(call, table, operation, params):
+    """Every page in full, but only the set of items where no order is promised or tokens are opaque."""
+    replies = aimed_back(table, list(pages(call, operation, **aimed_at(table, params))))
+    if operation == "ExecuteStatement":
+        return in_any_order(item for reply in replies for item in reply.get("Items", [reply]))
+    if operation == "BatchGetItem":
+        return in_any_order(replies[0]["Responses"]["T"])
+    return replies
+
+
+def aimed_back(table, replies):
+    return json.loads(json.dumps(replies).replace(table, "T"))
+
+
+def in_any_order(items):
+    return sorted(items, key=lambda item: json.dumps(item, sort_keys=True))
+
+
+def without_last_cursor(replies):
+    """When Limit is exactly what remains, DynamoDB and the proxy give a cursor to an empty page. moto may not."""
+    if len(replies) > 1 and replies[-1].get("ScannedCount") == 0:
+        return [*replies[:-2], {name: value for name, value in replies[-2].items() if name != "LastEvaluatedKey"}]
+    return replies
