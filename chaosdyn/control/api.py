@@ -94,10 +94,13 @@ class Api:
 
     async def policy(self, request: Request) -> Response:
         if request.method != "PUT":
-            return answer(self._engine.rulebook.policy.model_dump(mode="json", exclude_none=True))
+            return answer(self._engine.rulebook.policy.model_dump(mode="json", exclude_unset=True))
         query = _query(PolicyQuery, request)
-        # A long policy takes a while to parse, and calls must go on meanwhile.
-        policy = await asyncio.to_thread(parse_yaml, Policy, await read_body(request), query.source)
+        if request.headers.get("content-type", "").startswith("application/json"):
+            policy = await _order(Policy, request)
+        else:
+            # Long YAML takes a while to parse, and calls must go on meanwhile.
+            policy = await asyncio.to_thread(parse_yaml, Policy, await read_body(request), query.source)
         if "seed" not in policy.model_fields_set:
             policy.seed = query.seed
         self._engine.apply(policy)

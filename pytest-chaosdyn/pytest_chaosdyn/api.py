@@ -23,9 +23,9 @@ class Api:
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
 
     def call(self, method: str, path: str, body: Json | bytes | None = None) -> Json:
+        """A body of bytes is a policy file's."""
         __tracebackhide__ = True
-        data = json.dumps(body, default=_duration).encode() if isinstance(body, dict) else body
-        status, content = self._send(method, path, data)
+        status, content = self._send(method, path, body)
         try:
             document: Json = {**json.loads(content)}
             if status < 300:
@@ -35,15 +35,17 @@ class Api:
             reason = f"{self.url} is not chaosdyn's admin port: it answered {path} with status {status}"
         raise ChaosdynError(reason.replace("body: ", ""))
 
-    def _send(self, method: str, path: str, data: bytes | None) -> tuple[int, bytes]:
+    def _send(self, method: str, path: str, body: Json | bytes | None) -> tuple[int, bytes]:
         # Imported late, as every pytest run loads this module.
         from http.client import HTTPConnection, HTTPException, HTTPSConnection
 
-        url = urlsplit(self.url)
+        url, headers = urlsplit(self.url), self._headers
+        if isinstance(body, dict):
+            body, headers = json.dumps(body, default=_duration).encode(), headers | {"Content-Type": "application/json"}
         connect = HTTPSConnection if url.scheme == "https" else HTTPConnection
         try:
             with closing(connect(url.netloc, timeout=TIMEOUT)) as connection:
-                connection.request(method, url.path + path, data, self._headers)
+                connection.request(method, url.path + path, body, headers)
                 response = connection.getresponse()
                 return response.status, response.read()
         except (OSError, HTTPException) as error:

@@ -55,7 +55,7 @@ class Chaos:
         self._is_private = proxy.is_private
         self._sleeps_skipped = sleeps_skipped
         self._faults: list[Fault] = []
-        self._policy_must_fire = False
+        self._has_policy = self._policy_must_fire = False
         # The policy goes first: a proxy in front of AWS refuses this one, and so is never reset.
         self._api.call("PUT", "/api/policy", {"seed": seed})
         self._api.call("POST", "/api/reset")
@@ -160,12 +160,12 @@ class Chaos:
         else:
             query = urlencode({"source": os.fspath(policy), "seed": self.seed})
             self._api.call("PUT", f"/api/policy?{query}", Path(policy).read_bytes())
-        self._policy_must_fire = must_fire
+        self._has_policy, self._policy_must_fire = True, must_fire
 
     def expect_unique(self, table: str, index: str) -> None:
         """From now on, two items under one key of this index are a finding."""
         policy = self._api.call("GET", "/api/policy")
-        policy["expect"]["unique"].append({"table": table, "index": index})
+        policy.setdefault("expect", {}).setdefault("unique", []).append({"table": table, "index": index})
         self._api.call("PUT", "/api/policy", policy)
 
     def pause(self) -> AbstractContextManager[object]:
@@ -232,6 +232,11 @@ class Chaos:
         return "\n".join([*lines, "", timeline(self.calls, status["summary"]["calls"])])
 
     # For the plugin
+
+    def spare_teardown(self) -> None:
+        """Fixtures clean up in peace."""
+        if self._has_policy or not all(fault.ended for fault in self._faults):
+            self.pause()
 
     def check_faults(self) -> None:
         __tracebackhide__ = True

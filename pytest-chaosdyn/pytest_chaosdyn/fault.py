@@ -38,6 +38,10 @@ class Fault:
             raise ChaosdynError(f"the proxy keeps only the last {len(calls):,} of this rule's {matched:,} calls")
         return calls
 
+    @property
+    def ended(self) -> bool:
+        return self._last_status is not None
+
     def __enter__(self) -> Fault:
         return self
 
@@ -50,7 +54,7 @@ class Fault:
 
     def end(self) -> None:
         """Removes the rule, and releases what it holds."""
-        if self._last_status is None:
+        if not self.ended:
             self._last_status = self._api.call("DELETE", self._path)
             if self._releases is not None:
                 self._api.call("POST", "/api/release", self._releases)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from socket import socket
 from threading import Lock, Thread
 from typing import Any
 
@@ -16,7 +17,7 @@ class _QuietHandler(WSGIRequestHandler):
 
 
 @contextmanager
-def serving() -> Iterator[str]:
+def serving(listener: socket) -> Iterator[None]:
     app, turn = DomainDispatcherApplication(create_backend_app), Lock()
 
     def one_at_a_time(environ: Any, start_response: Any) -> Any:
@@ -24,10 +25,11 @@ def serving() -> Iterator[str]:
         with turn:
             return app(environ, start_response)
 
-    server = make_server("127.0.0.1", 0, one_at_a_time, threaded=True, request_handler=_QuietHandler)
+    host, port = listener.getsockname()
+    server = make_server(host, port, one_at_a_time, threaded=True, request_handler=_QuietHandler, fd=listener.fileno())
     Thread(target=server.serve_forever, args=(0.05,), name="chaosdyn-moto", daemon=True).start()
     try:
-        yield f"http://127.0.0.1:{server.port}"
+        yield
     finally:
         server.shutdown()
 

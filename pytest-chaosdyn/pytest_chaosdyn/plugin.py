@@ -122,15 +122,19 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
         return  # the suite has a `chaos` of its own
     others = [name for name in item.fixturenames if name != "chaos"]
     wider = [name for name in others if name in definitions and definitions[name][-1].scope != "function"]
-    item.fixturenames[:] = [*wider, "chaos", *(name for name in others if name not in wider)]
+    item.fixturenames = [*wider, "chaos", *(name for name in others if name not in wider)]
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     __tracebackhide__ = True
-    yield
-    if _CHAOS in item.stash:
-        item.stash[_CHAOS].check_faults()
+    try:
+        yield
+    finally:
+        if (chaos := item.stash.get(_CHAOS, None)) is not None:
+            chaos.spare_teardown()
+    if chaos is not None:
+        chaos.check_faults()
 
 
 @pytest.hookimpl(wrapper=True)

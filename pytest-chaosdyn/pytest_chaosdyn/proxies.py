@@ -6,6 +6,7 @@ import json
 import os
 import shlex
 import shutil
+import socket
 import subprocess
 import sys
 import sysconfig
@@ -14,6 +15,8 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
+from importlib.util import find_spec
+from typing import IO
 
 from pytest_chaosdyn.api import Api, ChaosdynError, Json
 
@@ -58,21 +61,28 @@ class Proxies:
 
     def _start(self, upstream: str) -> Proxy:
         if upstream == EMBEDDED:
-            ready = self._serve()
+            ready = self._serve()()
             return Proxy(*_addresses(ready), True, partial(_emptied_afterwards, Api(ready["upstream_url"])))
         if upstream == "moto":
-            try:
-                from pytest_chaosdyn import moto_backend
-            except ImportError as error:
-                advice = "pip install 'moto[dynamodb]' flask flask-cors"
-                raise ChaosdynError(f'upstream="moto" needs moto\'s server ({error}): {advice}') from None
-            ready = self._serve("--upstream", self._stack.enter_context(moto_backend.serving()))
-            return Proxy(*_addresses(ready), True, moto_backend.new_tables_dropped)
+            return self._start_with_moto()
         if not upstream.lower().startswith(("http://", "https://")):
             raise ChaosdynError(f'upstream={upstream!r} is not "embedded", "moto" or the URL of a local backend')
-        return Proxy(*_addresses(self._serve("--upstream", upstream)))
+        return Proxy(*_addresses(self._serve("--upstream", upstream)()))
 
-    def _serve(self, *arguments: str) -> Json:
+    def _start_with_moto(self) -> Proxy:
+        if missing := [package for package in ("moto", "flask", "flask_cors") if not find_spec(package)]:
+            advice = "pip install 'moto[dynamodb]' flask flask-cors"
+            raise ChaosdynError(f'upstream="moto" needs moto and its server, and {missing[0]} is missing: {advice}')
+        listener = self._stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        when_ready = self._serve("--upstream", f"http://127.0.0.1:{listener.getsockname()[1]}")
+        # moto loads while the proxy does.
+        from pytest_chaosdyn import moto_backend
+
+        self._stack.enter_context(moto_backend.serving(listener))
+        return Proxy(*_addresses(when_ready()), True, moto_backend.new_tables_dropped)
+
+    def _serve(self, *arguments: str) -> Callable[[], Json]:
+        """Returns at once, with a function that waits for the proxy's addresses."""
         command = [*self._command(), "serve", "--json", "--exit-with-stdin", "--port", "0", "--admin-port", "0"]
         # Settings meant for another proxy must not reach this one, nor may the emulator's reset touch files.
         env = {name: value for name, value in os.environ.items() if not name.startswith("CHAOSDYN_")}
@@ -92,15 +102,7 @@ class Proxies:
             raise ChaosdynError(f"can't run {command[0]}: {error.strerror}") from None
         self._stack.enter_context(process)
         self._stack.callback(_stop, process)
-        assert process.stdout is not None
-        line = process.stdout.readline()
-        try:
-            return {**json.loads(line)}
-        except (ValueError, TypeError):
-            _stop(process)
-            log.seek(0)
-            said = (line + log.read()).decode(errors="replace").strip()
-            raise ChaosdynError(f"`{command[0]} serve` did not start: {said or 'it printed nothing'}") from None
+        return partial(_wait_until_ready, process, log)
 
     def _command(self) -> list[str]:
         if self._executable:
@@ -111,6 +113,18 @@ class Proxies:
             f"found no `chaosdyn` on PATH or beside {sys.executable}. Install it in any Python 3.12 environment "
             "(`uv tool install` or `pipx install` will do), or name it with --chaosdyn-executable."
         )
+
+
+def _wait_until_ready(process: subprocess.Popen[bytes], log: IO[bytes]) -> Json:
+    assert process.stdout is not None
+    line = process.stdout.readline()
+    try:
+        return {**json.loads(line)}
+    except (ValueError, TypeError):
+        _stop(process)
+        log.seek(0)
+        said = (line + log.read()).decode(errors="replace").strip()
+        raise ChaosdynError(f"`chaosdyn serve` did not start: {said or 'it printed nothing'}") from None
 
 
 def _addresses(ready: Json) -> tuple[str, Api]:

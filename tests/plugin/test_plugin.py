@@ -35,7 +35,7 @@ def suite(pytester, monkeypatch, dead_end):
 
 
 def test_every_method_client_and_backend_in_a_shuffled_order(suite):
-    suite.runpytest_subprocess("--ignore=test_failures.py").assert_outcomes(passed=48)
+    suite.runpytest_subprocess("--ignore=test_failures.py").assert_outcomes(passed=50)
 
 
 def test_under_xdist_in_another_order(suite, monkeypatch):
@@ -53,11 +53,11 @@ def test_on_python_3_11_with_the_newest_boto3_and_no_proxy_installed(suite, monk
     monkeypatch.setenv("ORDER", "3")
     files = ("test_examples.py", "test_methods.py", "test_clients.py")
     result = suite.run(OLDER_PYTHON, "-m", "pytest", f"--chaosdyn-executable={EXECUTABLE}", *files)
-    result.assert_outcomes(passed=37, errors=1)
+    result.assert_outcomes(passed=38, errors=1)
     result.stdout.fnmatch_lines(['chaosdyn: upstream="moto" needs moto*pip install*'])
 
 
-def test_a_url_is_an_upstream_that_keeps_its_tables(suite, proxy):
+def test_a_url_is_an_upstream_that_keeps_its_tables(proxy, suite):
     suite.makeini(f"[pytest]\nchaosdyn_upstream = {proxy.ready['upstream_url']}")
     suite.makepyfile(
         test_url="""
@@ -71,7 +71,7 @@ def test_a_url_is_an_upstream_that_keeps_its_tables(suite, proxy):
     assert proxy.direct.delete_table(TableName="MadeThroughThePlugin")["TableDescription"]
 
 
-def test_failures_explain_themselves_and_a_running_proxy_is_handed_back(suite, proxy):
+def test_failures_explain_themselves_and_a_running_proxy_is_handed_back(proxy, suite):
     proxy.apply(seed=99)
     running = (f"--chaosdyn-endpoint={proxy.url}", f"--chaosdyn-admin={proxy.admin_url}")
     result = suite.runpytest_subprocess("test_failures.py", *running, "--chaosdyn-seed=7", "--junitxml=out.xml")

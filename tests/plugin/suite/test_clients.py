@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import boto3
 import botocore.session
@@ -49,18 +50,25 @@ def test_other_threads_are_rerouted_and_other_services_are_not(chaos, orders):
         boto3.client("sts", config=ONCE).get_caller_identity()
 
 
-def test_a_test_without_chaos_is_left_alone():
-    with pytest.raises(EndpointConnectionError, match=DEAD_END):
-        boto3.client("dynamodb", config=ONCE).list_tables()
-
-
 def test_fixtures_before_chaos_are_rerouted_too(orders, chaos):
     assert [call.operation for call in chaos.calls] == ["CreateTable"]
 
 
-@pytest.mark.chaosdyn
-def test_the_marker_alone_is_enough(orders):
-    assert count_orders() == 0
+@pytest.mark.parametrize("marked", [pytest.param(True, marks=pytest.mark.chaosdyn), False])
+def test_the_marker_alone_is_enough(marked):
+    with nullcontext() if marked else pytest.raises(EndpointConnectionError, match=DEAD_END):
+        boto3.client("dynamodb", config=ONCE).list_tables()
+
+
+@pytest.fixture
+def cleaned_up(orders):
+    yield
+    assert place_order().status == 201
+
+
+def test_teardown_is_spared(chaos, cleaned_up):
+    chaos.error("Orders")
+    assert place_order().status == 503
 
 
 def test_another_process_sees_the_same_lag(chaos, members):

@@ -54,9 +54,10 @@ def test_pause_lets_set_up_through(chaos, orders):
 
 
 def test_throttle_takes_a_reason(chaos, orders):
-    with chaos.throttle("Orders", reason="TableWriteAccountLimitExceeded", times=1) as fault:
+    reason = "TableWriteMaxOnDemandThroughputExceeded"
+    with chaos.throttle("Orders", reason=reason, times=1) as fault:
         assert place_order().status == 201
-    assert [(call.attempt, call.throttle) for call in fault.calls] == [(1, "TableWriteAccountLimitExceeded"), (2, None)]
+    assert [(call.attempt, call.throttle) for call in fault.calls] == [(1, reason), (2, None)]
 
 
 def test_until_hits_one_sdk_call_to_its_end(chaos, orders):
