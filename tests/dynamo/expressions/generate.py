@@ -196,7 +196,8 @@ class Generator(random.Random):
 
     def contains(self, path, steps, type_):
         types = ("S", "N") if "binary parts" in self.avoid else SCALARS
-        return f"contains({path}, {self.operand(self.value(self.mostly(type_[0], types)))})"
+        part = self.operand(self.value(self.mostly(type_[0], types)), "respelt members" not in self.avoid)
+        return f"contains({path}, {part})"
 
     def size(self, path, steps, type_):
         return f"size({path}) {self.choice(COMPARATORS)} {self.operand({'N': str(self.randint(1, 3))})}"
@@ -208,15 +209,10 @@ class Generator(random.Random):
         """(clause, path) pairs."""
         actions = []
         for steps in self.paths(4):
-            siblings = {clause for clause, path in actions if path[0] == "l"}
-            if "shifting lists" in self.avoid and steps[0] == "l" and siblings:
+            if "shifting lists" in self.avoid and steps[0] == "l" and any(path[0] == "l" for _, path in actions):
                 continue
             type_ = PATHS[steps]
             clauses = ["SET", "SET", "REMOVE"] + ["ADD"] * (type_ == "N") + ["ADD", "DELETE"] * (type_ in SETS)
-            if "appending among other changes" in self.avoid and steps[0] == "l" and siblings:
-                if siblings != {"REMOVE"}:
-                    continue
-                clauses = ["REMOVE"]
             actions.append((self.choice(clauses), steps))
         return actions
 
