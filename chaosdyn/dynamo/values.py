@@ -14,7 +14,7 @@ type Scalar = str | Decimal | bytes
 type Key = tuple[Scalar, ...]
 
 # What taking a request apart raises when its JSON has the wrong shape.
-MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError, ArithmeticError)
+MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
 
 
 def scalar(value: Value, type_: str) -> Scalar:

@@ -1,6 +1,7 @@
 """Sends a call to the backend, once, and learns from the answer."""
 
 import re
+from contextlib import suppress
 
 from chaosdyn.dynamo import partial
 from chaosdyn.dynamo.actions import Outcome
@@ -8,6 +9,7 @@ from chaosdyn.dynamo.calls import DATA_OPERATIONS, Shape
 from chaosdyn.dynamo.outcomes import mark, record_outcomes
 from chaosdyn.dynamo.replies import Reply
 from chaosdyn.dynamo.schema import table_name
+from chaosdyn.dynamo.unmodelled import Unmodelled
 from chaosdyn.engine.clock import Clock
 from chaosdyn.engine.exchange import Exchange
 from chaosdyn.engine.schemas import Schemas
@@ -90,8 +92,13 @@ class Forwarding:
             reply = await exchange.forward(call.body)
         finally:
             self._schemas.changed(table_name(reference))
+        known_as = (call.caller.tenant, reference)
         if reply.status == 200 and call.operation != "UpdateTable":
-            self._schemas.dropped((call.caller.tenant, reference))
+            self._schemas.dropped(known_as)
+        elif reply.status == 200 and self._schemas.cached(known_as):
+            # At once, or an index that is dropped and made again would look unchanged.
+            with suppress(Unmodelled):
+                await self._schemas.describe(known_as, exchange)
         return reply
 
 

@@ -24,6 +24,9 @@ async def short_page(exchange: Exchange, lagging: Lagging, reply: Reply, limit: 
     """None if the results ended within the limit. Raises Unmodelled."""
     if not exchange.upstream.can_edit:
         reply = await _page(exchange, lagging, exchange.call.params | {"Limit": limit})
+    elif len(reply.payload().get("Items", ())) > limit:
+        # Some emulators ignore a statement's Limit.
+        reply = await lagging.page_select(exchange, exchange.call.actions[0], reply)
     return reply if reply.payload().keys() & {"LastEvaluatedKey", "NextToken"} else None
 
 
