@@ -71,6 +71,7 @@ class Chaosdyn:
     async def _stop(self) -> None:
         if self._service is not None:
             await self._service.stop()
+            await self._doors.close()
         if self._emulator is not None:
             self._emulator.stop()
 

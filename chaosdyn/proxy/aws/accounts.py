@@ -8,7 +8,7 @@ from typing import NamedTuple
 _AUTHORIZATION = re.compile(
     rb"(AWS4-HMAC-SHA256 Credential=[^,\s]+), ?SignedHeaders=[a-z0-9;_-]+, ?Signature=[0-9a-f]{64}"
 )
-_CREDENTIAL = re.compile(r".*Credential=(\w+)/\d{8}/([a-z0-9-]+)/dynamodb/aws4_request")
+_CREDENTIAL = re.compile(r"AWS4-HMAC-SHA256 Credential=(\w+)/\d{8}/([a-z0-9-]+)/dynamodb/aws4_request")
 _KEY_WITH_ACCOUNT = re.compile(r"A[KS]IA[Q-Z2-7][A-Z2-7]{15}")
 
 

@@ -58,7 +58,9 @@ def check_reads(client: Client, policy: Policy, tables: list[Table]) -> list[str
         if rules is None or not (rules.lag or rules.capacity or rules.unique):
             continue
         with _asking("GetItem", f"table {table.name}"):
-            client.get_item(TableName=table.name, Key=_probe(table.keys), ConsistentRead=True)
+            client.get_item(TableName=table.name, Key=_probe(table.keys))
+        with _asking("BatchGetItem", f"table {table.name}"):
+            client.batch_get_item(RequestItems={table.name: {"Keys": [_probe(table.keys)]}})
         cost = f"On {table.name}, each write that a rule models costs one consistent read of its item"
         if lagging := _lagging_indexes(table, rules):
             for name in lagging:

@@ -1,5 +1,6 @@
 """The door for people who want to see flows: each request is answered from mitmproxy's `request` hook."""
 
+import re
 from time import time
 from typing import Self, override
 from weakref import WeakKeyDictionary
@@ -11,10 +12,12 @@ from mitmproxy.proxy.layers.http._events import ResponseData
 
 from chaosdyn.dynamo.replies import DROPPED, Reply, server_error
 from chaosdyn.engine.events import Event
+from chaosdyn.proxy import limits
 from chaosdyn.proxy.gateway import Gateway
 from chaosdyn.proxy.messages import Fields, Peer, Request
 
 _SECRET_HEADERS = frozenset((b"authorization", b"proxy-authorization", b"x-amz-security-token"))
+_CONTROL_CHARACTER = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
 _WITHHELD = b"withheld"
 _FAILED = server_error("chaosdyn: internal error; see the proxy's log")
 
@@ -49,6 +52,11 @@ class HookDoor:
         flow.response = response_of(_FAILED, keep_alive=False)  # if this hook fails, mitmproxy must not forward
 
         path, headers = self._as_sent.pop(flow) if self._has_secrets else _head(flow)
+        # mitmproxy lets these by, but they could start a header of their own on the way to the backend.
+        if _CONTROL_CHARACTER.search(b"".join((path, *headers.values()))):
+            refusal = limits.malformed("a header holds a control character")
+            flow.response = response_of(self._gateway.refuse(refusal), keep_alive=False)
+            return
         request = Request(data.method, path, headers, body)
         reply = await self._gateway.handle(request, peer)
 

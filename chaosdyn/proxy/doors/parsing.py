@@ -55,7 +55,7 @@ class RequestParser:
         self._path += part
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        headers, name = self._headers, name.lower()
+        headers, name, value = self._headers, name.lower(), value.rstrip()
         headers[name] = headers[name] + b"," + value if name in headers else value
 
     def on_headers_complete(self) -> None:

@@ -1,0 +1,54 @@
+"""Stock mitmdump, and chaosdyn in its several modes. Nothing here can reach AWS."""
+
+import json
+import os
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tests.support.processes import free_port, running
+from tests.support.proxy import serving
+
+
+def isolate():
+    for name in [name for name in os.environ if name.upper().startswith(("AWS_", "CHAOSDYN_", "HTTP_", "HTTPS_"))]:
+        del os.environ[name]
+    os.environ.update(
+        AWS_ACCESS_KEY_ID="testing",
+        AWS_SECRET_ACCESS_KEY="testing",
+        AWS_DEFAULT_REGION="us-east-1",
+        AWS_EC2_METADATA_DISABLED="true",
+        AWS_CONFIG_FILE=os.devnull,
+        AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    )
+
+
+@contextmanager
+def stock_mitmdump(backend, confdir):
+    """Yields its URL and its process."""
+    port = free_port()
+    command = [Path(sys.executable).with_name("mitmdump"), "-q", "--set", f"confdir={confdir}"]
+    with running([*command, "--mode", f"reverse:{backend}@127.0.0.1:{port}"], port) as process:
+        yield f"http://127.0.0.1:{port}", process
+
+
+@contextmanager
+def chaosdyn(*arguments, policy=None, **environment):
+    with TemporaryDirectory() as directory:
+        file = Path(directory, "policy.json")
+        file.write_text(json.dumps(policy or {}))
+        options = {"env": os.environ | environment}
+        with serving(
+            "--policy", file, "--state-dir", directory, "--log-level", "error", *arguments, **options
+        ) as proxy:
+            yield proxy
+
+
+@contextmanager
+def through_connect(proxy_url, backend):
+    """Yields an https URL that leads to `backend` by way of a forward proxy."""
+    port = free_port()
+    relay = [sys.executable, "-m", "benchmarks.rig.connect_relay", port, proxy_url, backend.removeprefix("https://")]
+    with running(relay, port):
+        yield f"https://127.0.0.1:{port}"

@@ -1,0 +1,119 @@
+"""What `--upstream aws` checks before it serves anything."""
+
+import json
+import time
+
+import pytest
+
+from chaosdyn.policy.loading import validate
+from chaosdyn.policy.schema import NewRule, Policy
+from chaosdyn.proxy.aws.setup import connect
+from chaosdyn.proxy.banner import banner
+from chaosdyn.proxy.service import Service
+from chaosdyn.proxy.settings import Settings, StartupError
+from tests.support.signed_moto import ACCOUNT
+from tests.support.tables import create_table
+
+HOLD = {"table": "Members", "index": "EmailIndex", "delay": "hold"}
+GOOD = {"expires": "1h", "lag": [HOLD]}
+
+
+@pytest.fixture(scope="module")
+def reader(aws):
+    create_table(aws.db, name="Members", keys="pk:B n:N", gsis={"EmailIndex": "email"})
+    return aws.user(*(f"dynamodb:{name}" for name in ("DescribeTable", "GetItem", "BatchGetItem", "Query")))
+
+
+@pytest.fixture
+def start(aws, reader, tmp_path, monkeypatch):
+    def start(policy=GOOD, credentials=reader, **settings):
+        for name, value in {"AWS_CA_BUNDLE": str(aws.certificate.ca), **credentials}.items():
+            monkeypatch.setenv(name, value)
+        (tmp_path / "policy.json").write_text(json.dumps(policy))
+        usual = {"policy": str(tmp_path / "policy.json"), "aws_endpoint": aws.url, "state_dir": tmp_path / "state"}
+        return Service(Settings(upstream="aws", **usual | settings), None)
+
+    return start
+
+
+def test_it_says_what_it_will_do_and_what_that_costs(start, monkeypatch):
+    monkeypatch.setenv("CHAOSDYN_TOKEN", "a-given-token")
+    service = start()
+    text = banner(service, 8000, None)
+    for words in (ACCOUNT, "items of Members", "one consistent read", "200 reads a second", "It expires at"):
+        assert words in text
+    assert "AWS_ENDPOINT_URL_DYNAMODB=http://127.0.0.1:8000/${CHAOSDYN_TOKEN}\n" in text
+    assert f"CHAOSDYN_ADMIN_TOKEN={service.tokens.admin}" in text
+
+
+@pytest.mark.parametrize(
+    ("policy", "settings", "message"),
+    [
+        ({"lag": [HOLD]}, {}, "needs `expires`"),
+        ({"expires": "1h", "capacity": [{}]}, {}, r"capacity\[0\].* must name its table"),
+        ({"expires": "1h"}, {}, "needs a table"),
+        (GOOD, {"tables": ("?*",)}, "could match any"),
+        (GOOD, {"tables": ("Members, Membrs",)}, "there is no table Membrs in us-east-1"),
+        (GOOD, {"tables": ("Mem*",)}, "allow dynamodb:ListTables"),
+        (GOOD | {"lag": [HOLD | {"index": "EmailIdx"}]}, {}, "no index EmailIdx. Did you mean EmailIndex"),
+        (GOOD, {"aws_endpoint": "http://vpce.invalid"}, "must be an https URL"),
+    ],
+)
+def test_an_unfit_start_is_refused_in_one_line(start, policy, settings, message):
+    with pytest.raises(StartupError, match=message) as error:
+        start(policy, **settings)
+    assert "\n" not in str(error.value)
+
+
+@pytest.mark.parametrize("missing", ["DescribeTable", "GetItem", "BatchGetItem", "Query"])
+def test_a_missing_permission_is_named(start, aws, missing):
+    rest = [f"dynamodb:{name}" for name in ("DescribeTable", "GetItem", "BatchGetItem", "Query") if name != missing]
+    with pytest.raises(StartupError, match=f"allow dynamodb:{missing}$"):
+        start(credentials=aws.user(*rest))
+
+
+def test_an_endpoint_with_an_untrusted_certificate_is_refused(start, reader):
+    with pytest.raises(StartupError, match="certificate verify failed"):
+        start(credentials=reader | {"AWS_CA_BUNDLE": ""})
+
+
+def test_later_policies_and_rules_stay_within_the_tables_named_at_start(start, aws):
+    engine = start(credentials=aws.user("dynamodb:*"), tables=("Mem*",)).engine
+    engine.add_rule(validate(NewRule, {"lag": HOLD | {"table": "Memos"}}, "test").rule)
+    for table, message in (("Payments", "was not named"), ("*bers", "was not named"), ("*", "must name its table")):
+        with pytest.raises(ValueError, match=message):
+            engine.add_rule(validate(NewRule, {"lag": HOLD | {"table": table}}, "test").rule)
+    with pytest.raises(ValueError, match="needs `expires`"):
+        engine.apply(Policy())
+
+
+def test_expiry_survives_a_restart_and_an_edit_but_not_a_reset(start):
+    expires_at = start().engine.expires_at
+    assert start(GOOD | {"seed": 2}).engine.expires_at == expires_at
+
+    expired = start(GOOD | {"expires": "1ms"})
+    assert expired.engine.state == "expired"
+    assert "The policy expired at" in banner(expired, 8000, None)
+
+    before = time.time()
+    expired.engine.reset()
+    assert start().engine.expires_at >= before + 3600
+
+
+@pytest.mark.parametrize(
+    ("region", "variable", "host"),
+    [
+        ("eu-west-1", None, "dynamodb.eu-west-1.amazonaws.com"),
+        ("cn-north-1", None, "dynamodb.cn-north-1.amazonaws.com.cn"),
+        ("eusc-de-east-1", None, "dynamodb.eusc-de-east-1.amazonaws.eu"),
+        ("us-east-1", "AWS_USE_FIPS_ENDPOINT", "dynamodb-fips.us-east-1.amazonaws.com"),
+        ("us-east-1", "AWS_USE_DUALSTACK_ENDPOINT", "dynamodb.us-east-1.api.aws"),
+    ],
+)
+def test_the_endpoint_follows_the_region_and_never_the_apps_variables(monkeypatch, region, variable, host):
+    """Only the name is worked out: nothing is resolved or sent."""
+    for name in ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_DYNAMODB"):
+        monkeypatch.setenv(name, "http://127.0.0.1:8000")
+    if variable:
+        monkeypatch.setenv(variable, "true")
+    assert connect(Settings(upstream="aws", region=region))[1].meta.endpoint_url == f"https://{host}"

@@ -1,0 +1,60 @@
+"""What the addon does about the ways in which mitmproxy could go around the gateway."""
+
+import asyncio
+
+import pytest
+from mitmproxy import http
+from mitmproxy.addons.proxyserver import Proxyserver
+from mitmproxy.proxy.server_hooks import ServerConnectionHookData
+from mitmproxy.test import taddons, tflow
+
+from chaosdyn.proxy.doors.doors import Doors
+from chaosdyn.proxy.service import Service
+from chaosdyn.proxy.settings import Settings
+
+TARGET = {"X-Amz-Target": "DynamoDB_20120810.ListTables"}
+
+
+def with_doors(backend, story):
+    async def run():
+        doors = Doors()
+        with taddons.context(Proxyserver(), doors):
+            doors.open(Service(Settings(upstream=backend.url, door="hooks"), None))
+            return await story(doors)
+
+    return asyncio.run(run())
+
+
+@pytest.mark.parametrize(
+    ("address", "token", "served"),
+    [("::ffff:127.0.0.1", "", True), ("192.0.2.1", "", False), ("192.0.2.1", "a-data-token", True)],
+)
+def test_other_machines_are_served_only_with_tokens(backend, monkeypatch, address, token, served):
+    monkeypatch.setenv("CHAOSDYN_TOKEN", token)
+    client = tflow.tclient_conn()
+    client.peername = (address, 1234)
+    with_doors(backend, lambda doors: doors.client_connected(client))
+    assert (client.error is None) == served
+
+
+def test_a_flow_that_another_addon_has_answered_is_left_alone(backend):
+    async def story(doors):
+        flows = [tflow.tflow(req=http.Request.make("POST", "http://localhost/", b"{}", TARGET)) for _ in range(2)]
+        flows[0].response = http.Response.make(407)
+        for flow in flows:
+            doors.requestheaders(flow)
+            await doors.request(flow)
+        return [flow.response.status_code for flow in flows]
+
+    assert with_doors(backend, story) == [407, 200]
+    assert len(backend.requests) == 1
+
+
+def test_mitmproxy_may_not_dial_the_backend_itself(backend):
+    async def story(doors):
+        data = ServerConnectionHookData(tflow.tserver_conn(), tflow.tclient_conn())
+        await doors.client_connected(data.client)
+        doors.server_connect(data)
+        return data.server.error
+
+    assert "gateway only" in with_doors(backend, story)

@@ -1,0 +1,117 @@
+"""addons/dynamodb_chaos.py under mitmdump and mitmweb."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import urllib.request
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from botocore.exceptions import ClientError
+from mitmproxy.io import read_flows_from_paths
+
+from tests.support.processes import ROOT, free_port, running, wait_until
+from tests.support.proxy import Proxy
+from tests.support.scripted_backend import ask, request
+from tests.support.tables import create_table, item
+
+
+def command(tool, directory, policy, mode, *arguments):
+    shutil.copy(ROOT / "addons/dynamodb_chaos.py", directory)
+    (directory / "policy.json").write_text(json.dumps(policy))
+    options = {"confdir": directory, "chaosdyn_state_dir": directory, "chaosdyn_policy": directory / "policy.json"}
+    settings = [word for name, value in options.items() for word in ("--set", f"{name}={value}")]
+    script = ("-s", directory / "dynamodb_chaos.py")
+    return [Path(sys.executable).with_name(tool), *script, "--mode", mode, *settings, *arguments]
+
+
+@contextmanager
+def mitm(tool, directory, policy, upstream, *arguments, env=os.environ):
+    port, admin_port, output = free_port(), free_port(), directory / "output"
+    arguments += ("--set", f"chaosdyn_admin_port={admin_port}")
+    words = command(tool, directory, policy, f"reverse:{upstream}@127.0.0.1:{port}", *arguments)
+    with (
+        output.open("w") as file,
+        running(words, stdout=file, stderr=file, env={**env, "PYTHONUNBUFFERED": "1"}) as process,
+    ):
+        wait_until(lambda: process.poll() is not None or "Point your app" in output.read_text(), tool)
+        assert process.poll() is None, output.read_text()
+        ready = {
+            "endpoint_url": f"http://127.0.0.1:{port}/{env.get('CHAOSDYN_TOKEN', '')}",
+            "admin_url": f"http://127.0.0.1:{admin_port}",
+            "upstream_url": upstream,
+            "admin_token": env.get("CHAOSDYN_ADMIN_TOKEN"),
+        }
+        yield Proxy(ready, process)
+    assert process.returncode == 0
+    assert "Traceback" not in output.read_text()
+
+
+def indexed(proxy, table):
+    return proxy.db.scan(TableName=table, IndexName="ByEmail")["Count"]
+
+
+def test_mitmdump_holds_writes_across_a_script_reload_and_notes_what_it_changed(backend_url, tmp_path):
+    # allow_hosts would have mitmproxy tunnel straight to the backend, around every check.
+    arguments = ("-w", tmp_path / "flows", "--allow-hosts", "nothing")
+    with mitm("mitmdump", tmp_path, {"lag": [{"delay": "hold"}]}, backend_url("moto"), *arguments) as proxy:
+        table = create_table(proxy.db, gsis={"ByEmail": "email"})
+        proxy.db.put_item(TableName=table, Item=item(pk="a", email="ada"))
+        (tmp_path / "dynamodb_chaos.py").touch()
+        wait_until(lambda: (tmp_path / "output").read_text().count("Loading script") == 2, "the reload")
+        assert indexed(proxy, table) == 0
+        proxy.release()
+        assert indexed(proxy, table) == 1
+        assert ask(proxy.url, request(host="attacker.test")).start == 403
+    comments = [flow.comment for flow in read_flows_from_paths([tmp_path / "flows"])]
+    assert comments[-4:] == ["chaosdyn: write held back, by lag[0]", "chaosdyn: stale read", "", ""]
+
+
+def test_mitmweb_marks_a_flow_that_was_changed(backend_url, tmp_path):
+    web = free_port()
+    arguments = ("--no-web-open-browser", "--web-port", web, "--set", "web_password=a-password")
+    with mitm("mitmweb", tmp_path, {"faults": [{"fault": "throttle"}]}, backend_url("ministack"), *arguments) as proxy:
+        with pytest.raises(ClientError, match="Throughput"):
+            proxy.db.get_item(TableName=create_table(proxy.db), Key=item(pk="a"))
+        *untouched, throttled = json.load(urllib.request.urlopen(f"http://127.0.0.1:{web}/flows?token=a-password"))
+    assert throttled["marked"]
+    assert throttled["comment"].startswith("chaosdyn: fault throttle")
+    assert {(flow["marked"], flow["comment"]) for flow in untouched} == {("", "")}
+
+
+def test_in_front_of_aws_flows_and_logs_hold_no_token_credential_or_item(aws, tmp_path):
+    table, credentials, caller = create_table(aws.db), aws.user("dynamodb:*"), aws.user("dynamodb:*")
+    tokens = {"CHAOSDYN_TOKEN": "the-data-token", "CHAOSDYN_ADMIN_TOKEN": "the-admin-token"}
+    options = {"upstream": "aws", "aws_endpoint": aws.url, "table": table}
+    arguments = [word for name, value in options.items() for word in ("--set", f"chaosdyn_{name}={value}")]
+    arguments += ["-w", tmp_path / "flows", "--set", f"hardump={tmp_path / 'har'}", "--flow-detail", 4]
+    secret = item(pk="a", note="the-item-value")
+    with mitm(
+        "mitmdump", tmp_path, {"expires": "1h"}, aws.url, *arguments, env=aws.environment(credentials | tokens)
+    ) as proxy:
+        db = aws.client(url=proxy.url, credentials=caller | {"AWS_SESSION_TOKEN": "the-session-token"})
+        db.put_item(TableName=table, Item=secret)
+        assert db.scan(TableName=table)["Items"] == [secret]
+        with pytest.raises(ClientError, match="data token"):
+            aws.client(url=proxy.url.replace("data", "admin")).scan(TableName=table)
+        for garbage in (
+            b"POST /the-data-token nonsense\r\n\r\n",
+            request(path="/the-data-token", framing=b"Content-Length: x"),
+        ):
+            assert ask(proxy.url, garbage).start == 400
+    for name in ("flows", "har", "output"):
+        saved = (tmp_path / name).read_bytes()
+        assert b"DynamoDB_20120810.Scan" in saved
+        for text in ("the-item-value", "the-session-token", *tokens.values(), *credentials.values(), *caller.values()):
+            assert text.encode() not in saved, (name, text)
+
+
+def test_a_bad_policy_stops_mitmdump(tmp_path):
+    words = command("mitmdump", tmp_path, {"lagg": []}, f"reverse:http://127.0.0.1:9@127.0.0.1:{free_port()}")
+    result = subprocess.run(words, capture_output=True, text=True, timeout=60)
+    (line,) = result.stderr.splitlines()
+    assert result.returncode == 1
+    assert "Did you mean 'lag'?" in line

@@ -1,0 +1,122 @@
+"""`chaosdyn serve` as a process: how it starts, and what is left when it ends."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import urllib.error
+from urllib.parse import urlsplit
+
+import boto3
+import psutil
+import pytest
+from botocore.config import Config
+
+from tests.support.certificates import loopback_certificate
+from tests.support.processes import free_port, is_listening, running, wait_until
+from tests.support.proxy import serving
+from tests.support.scripted_backend import Connection, ask, request
+from tests.support.tables import create_table, item
+
+SERVE = [sys.executable, "-m", "chaosdyn", "serve"]
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.parametrize(
+    ("end", "status"),
+    [
+        pytest.param(lambda process: os.killpg(process.pid, signal.SIGINT), 0, id="ctrl-c"),
+        pytest.param(lambda process: process.terminate(), 0, id="sigterm"),
+        pytest.param(lambda process: process.kill(), -signal.SIGKILL, id="sigkill"),
+        pytest.param(lambda process: process.stdin.close(), 0, id="stdin"),
+    ],
+)
+def test_the_embedded_emulator_stays_on_loopback_and_ends_with_the_proxy(end, status, tmp_path):
+    options = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE, "start_new_session": True}
+    with serving("--exit-with-stdin", env=os.environ | {"TMPDIR": str(tmp_path)}, **options) as proxy:
+        proxy.db.put_item(TableName=create_table(proxy.db), Item=item(pk="a"))
+        (emulator,) = psutil.Process(proxy.process.pid).children(recursive=True)
+        assert [each.laddr.ip for each in emulator.net_connections() if each.status == "LISTEN"] == ["127.0.0.1"]
+        end(proxy.process)
+        assert proxy.process.wait(30) == status
+        wait_until(lambda: has_ended(emulator), "the emulator to end")
+        assert proxy.process.stderr.read() == b""
+    assert not list(tmp_path.iterdir())
+
+
+def test_shutdown_lets_calls_finish_and_refuses_new_ones(backend, door):
+    with (
+        serving("--upstream", backend.url, "--door", door) as proxy,
+        Connection(proxy.url) as busy,
+        Connection(proxy.url) as idle,
+    ):
+        assert idle.ask(request()).start == 200
+        gate = backend.stall()
+        busy.send(request(b"under way"))
+        wait_until(lambda: len(backend.requests) == 2, "the call")
+        proxy.process.terminate()
+
+        wait_until(lambda: not is_listening(urlsplit(proxy.url).port), "the port to close")
+        with pytest.raises(urllib.error.HTTPError, match="503"):
+            proxy.fetch("GET", "/healthz")
+        assert idle.ask(request()).start == 503
+        gate.set()
+        assert busy.receive().body == b"under way"
+        assert proxy.process.wait(30) == 0
+        assert len(backend.requests) == 2
+
+
+@pytest.mark.parametrize("option", ["--port", "--admin-port"])
+def test_a_port_in_use_gets_one_line(backend, option):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = str(taken.getsockname()[1])
+        command = [*SERVE, "--upstream", backend.url, "--port", "0", "--admin-port", "0", option, port]
+        result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    (line,) = result.stderr.splitlines()
+    assert (result.returncode, result.stdout) == (1, "")
+    assert f"127.0.0.1:{port}: Address already in use" in line
+
+
+def test_settings_from_the_environment_with_tokens_and_json_logs(backend):
+    port = free_port()
+    settings = {"UPSTREAM": backend.url, "PORT": port, "ADMIN_PORT": 0, "LOG_FORMAT": "JSON", "TOKEN": "a-data-token"}
+    environment = os.environ | {f"CHAOSDYN_{name}": str(value) for name, value in settings.items()}
+    with running(SERVE, port, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        url = f"http://127.0.0.1:{port}"
+        assert ask(url, request(path="/a-data-token", host="chaos.internal")).start == 200
+        assert ask(url, request()).start == 403
+        process.terminate()
+        banner, logs = process.communicate(timeout=30)
+    assert f"export AWS_ENDPOINT_URL_DYNAMODB={url}/${{CHAOSDYN_TOKEN}}" in banner
+    assert "bad_token" in [json.loads(line).get("cause") for line in logs.splitlines()]
+    assert "a-data-token" not in banner + logs
+
+
+def test_forward_mode_over_tls_leads_an_unmodified_app_to_a_local_backend(backend_url, tmp_path, monkeypatch):
+    listener = loopback_certificate(tmp_path)
+    arguments = ("--forward", "--state-dir", tmp_path, "--tls-cert", listener.cert, "--tls-key", listener.key)
+    monkeypatch.setenv("AWS_CA_BUNDLE", str(listener.ca))
+    with serving("--upstream", backend_url("ministack"), *arguments) as proxy:
+        for name, value in proxy.ready["env"].items():
+            monkeypatch.setenv(name, value)
+        # With the proxy named in code too, no NO_PROXY can send this to AWS.
+        config = Config(proxies={"https": proxy.url}, proxies_config={"proxy_ca_bundle": str(listener.ca)})
+        app = boto3.Session().client("dynamodb", config=config)
+        table, large = create_table(app), item(pk="a", data="x" * 300_000)
+        app.put_item(TableName=table, Item=large)
+        assert app.scan(TableName=table)["Items"] == proxy.direct.scan(TableName=table)["Items"] == [large]
+
+
+def test_help_loads_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "chaosdyn", "serve", "--help"]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "chaosdyn.proxy.settings" in imports
+    assert not [name for name in ("mitmproxy", "botocore", "pydantic") if name in imports]
