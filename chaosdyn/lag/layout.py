@@ -1,37 +1,38 @@
 """Where a row lies in a table or index."""
 
-from dataclasses import dataclass
+from base64 import b64decode
+from collections.abc import Callable
+from decimal import Decimal
 
 from chaosdyn.dynamo.schema import Index, KeySchema, Table
 from chaosdyn.dynamo.unmodelled import Unmodelled
-from chaosdyn.dynamo.values import Item, Key
+from chaosdyn.dynamo.values import MALFORMED, Item, Key, Scalar
 
 # The values of the index's key, then those of the table's. No two rows share a place.
 type Place = Key
 
+_DECODERS: dict[str, Callable[[str], Scalar]] = {"S": str, "N": Decimal, "B": b64decode}
 
-@dataclass(frozen=True, slots=True)
+
 class Layout:
-    keys: KeySchema  # of a place; its hash key is the index's
-    key_start: int  # where the table's key begins in a place: 0 unless this is an index
+    __slots__ = ("_parts", "key_start", "keys")
 
-    @classmethod
-    def of(cls, table: Table, index: Index | None) -> "Layout":
-        if index is None:
-            return cls(table.keys, 0)
-        size = len(index.keys.attributes)
-        return cls(KeySchema(index.keys.attributes + table.keys.attributes, index.keys.hash_size), size)
+    def __init__(self, table: Table, index: Index | None) -> None:
+        own = index.keys.attributes if index else ()
+        self.keys = KeySchema(own + table.keys.attributes, (index or table).keys.hash_size)  # of a place
+        self.key_start = len(own)  # where the table's key begins in a place: 0 unless this is an index
+        self._parts = [(name, type_, _DECODERS[type_]) for name, type_ in self.keys.attributes]
+
+    def places_of(self, rows: list[Item]) -> list[Place]:
+        """For what the backend has sent or accepted, which needs no checking. Raises Unmodelled."""
+        try:
+            columns = [map(decode, [row[name][type_] for row in rows]) for name, type_, decode in self._parts]
+            return list(zip(*columns, strict=True))
+        except MALFORMED:
+            raise Unmodelled("invalid_key") from None
 
     def place_of(self, row: Item) -> Place:
-        """Raises Unmodelled."""
-        place = self.keys.key_of(row)
-        if place is None:
-            raise Unmodelled("invalid_key")
-        return place
-
-    def partition_of(self, item: Item | None) -> Key | None:
-        place = self.keys.key_of(item)
-        return None if place is None else place[: self.keys.hash_size]
+        return self.places_of([row])[0]
 
     def cursor_of(self, item: Item) -> Item:
         return {name: item[name] for name, _ in self.keys.attributes}

@@ -27,7 +27,7 @@ from chaosdyn.lag.entry import Entry
 from chaosdyn.lag.view import Hold, View
 
 # What a hold costs beside its entry, over all the structures that refer to it. benchmarks.lag_memory checks it.
-HOLD_BYTES = 640
+HOLD_BYTES = 760
 # A log beyond this size spends CPU to save memory.
 COMPRESS_FROM = 24 * 1024**2
 # Times are epoch seconds in floats, so advancing a clock by exactly the delay may fall short by this much.
@@ -57,7 +57,7 @@ class WriteLog:
     def schedule(self, hold: Hold, due: float) -> None:
         if due < inf:
             heappush(self._timers, (due, hold))
-            if len(self._timers) > 1.25 * self._hold_count + 64:
+            if len(self._timers) > 1.1 * self._hold_count + 64:
                 self._timers = [timer for timer in self._timers if timer[1].is_held]
                 heapify(self._timers)
 

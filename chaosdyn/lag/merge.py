@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
 from typing import NamedTuple
 
 import orjson
@@ -11,6 +10,7 @@ from chaosdyn.dynamo.sizes import item_size
 from chaosdyn.dynamo.values import Item, Key
 from chaosdyn.lag.layout import Place
 from chaosdyn.lag.sight import Sight
+from chaosdyn.lag.view import Rank
 from chaosdyn.lag.walk import Ghost, Walk
 
 PAGE_BYTES = 1024**2
@@ -55,74 +55,65 @@ def merge(
 
     `shape` cuts a snapshot down to a row. Raises WrongOrder if `guarded`.
     """
-    page, start = Page(), walk.layout.key_start
-    places = list(map(walk.layout.place_of, fetched))
-    for place, item in zip(places, fetched, strict=True):
-        if sight.hold_of(place[start:]) is not None:
-            page.fresh[place[start:]] = item
-    first = None
+    start = walk.layout.key_start
+    places = walk.layout.places_of(fetched)
+    held = sight.held_among([place[start:] for place in places])
+    page = Page(fresh={key: fetched[at] for at, key in held.items()})
+    ranks: list[Rank] = []
+    ghosts: Iterator[Ghost] = iter(())
     if walk.has_ghosts(sight):
+        ranks = list(map(walk.rank, places))
         if guarded:
-            walk.check(places)
+            walk.check(places, ranks)
         ghosts = walk.ghosts(sight, end)
-        first = next(ghosts, None)
-    page.touched = first is not None or bool(page.fresh)
-    steps = _interleave(walk, places, chain((first,), ghosts)) if first else ((at, None) for at in range(len(places)))
-    room, passed = _Room(page.rows, cut.size), 0
-    for at, ghost in steps:
-        if ghost is None and places[at][start:] in page.fresh:
-            page.hidden.append(places[at][start:])
-            continue
-        row = fetched[at] if ghost is None else shape(ghost.item)
-        if not room.takes(row):
-            page.full = True
-            break
-        page.rows.append(row)
-        if ghost is not None:
-            page.served[ghost.place[start:]] = row
-        if ghost is not None and (not at or places[at - 1] != ghost.place):
-            page.unproven.append(ghost.place)
-            passed = at
-        else:
+    ghost = next(ghosts, None)
+    page.touched = ghost is not None or bool(held)
+    rows, room, at, passed = page.rows, _Room(page.rows, cut.size, fetched), 0, 0
+    while len(rows) != cut.rows:
+        # Where a ghost and its own key's row share a place, the row goes first.
+        if at < len(fetched) and (ghost is None or not walk.precedes(ghost.rank, ranks[at])):
+            if at in held:
+                page.hidden.append(held[at])
+            elif room.ample or room.takes(fetched[at]):
+                rows.append(fetched[at])
+                page.unproven.clear()
+            else:
+                break
+            at += 1
+        elif ghost is None:
             page.unproven.clear()
-        if len(page.rows) == cut.rows:
-            page.full = True
+            return page
+        elif room.takes(row := shape(ghost.item)):
+            rows.append(row)
+            page.served[ghost.place[start:]] = row
+            if at and places[at - 1] == ghost.place:
+                page.unproven.clear()
+            else:
+                page.unproven.append(ghost.place)
+            ghost, passed = next(ghosts, None), at
+        else:
             break
-    if not page.full:
-        page.unproven.clear()
-    if page.unproven:
-        page.beyond = places[passed:]
+    page.full, page.beyond = True, places[passed:] if page.unproven else []
     return page
 
 
-def _interleave(walk: Walk, places: list[Place], ghosts: Iterator[Ghost]) -> Iterator[tuple[int, Ghost | None]]:
-    """Each fetched row by its number, and each ghost with the number of the first row that lies beyond it."""
-    at = 0
-    for ghost in ghosts:
-        while at < len(places) and not walk.precedes(ghost.rank, walk.rank(places[at])):
-            yield at, None
-            at += 1
-        yield at, ghost
-    for rest in range(at, len(places)):
-        yield rest, None
-
-
 class _Room:
-    """The 1 MB of a page. JSON is never shorter than the item and far cheaper to measure, so it goes first."""
+    """The bytes of a page. JSON is never shorter than its items and far cheaper to measure, so it goes first."""
 
-    __slots__ = ("_exact", "_rows", "_size", "_used")
+    __slots__ = ("_rows", "_size", "_used", "ample")
 
-    def __init__(self, rows: list[Item], size: int) -> None:
-        self._size = size
-        self._rows = rows
-        self._used = 0
-        self._exact = False
+    def __init__(self, rows: list[Item], size: int, fetched: list[Item]) -> None:
+        self._rows, self._size = rows, size
+        self._used = len(orjson.dumps(fetched))
+        self.ample = self._used <= size  # every fetched row is already allowed for
+        if not self.ample:
+            self._used = 0
 
     def takes(self, row: Item) -> bool:
-        if not self._exact:
+        if self.ample:
             self._used += len(orjson.dumps(row))
             if self._used <= self._size:
                 return True
-            self._exact, self._used = True, sum(map(item_size, self._rows))
+            self.ample, self._used = False, sum(map(item_size, self._rows))
         self._used += item_size(row)
-        return self._used <= self._size or (not self._rows and self._size == PAGE_BYTES)
+        return self._used <= self._size

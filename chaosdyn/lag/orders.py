@@ -7,7 +7,7 @@ has to be merged in exactly where the backend would have it.
 
 from collections.abc import Callable
 from decimal import Decimal
-from functools import lru_cache, partial
+from functools import lru_cache
 from hashlib import md5, sha1
 from typing import NamedTuple
 
@@ -19,15 +19,9 @@ from chaosdyn.lag.view import Rank, Ranker
 class Order(NamedTuple):
     """The rank of a row in a Query must begin with its index key."""
 
-    query: Callable[[Layout, Place], Rank]
-    scan: Callable[[Layout, Place], Rank]
+    query: Ranker
+    scan: Ranker
     segment: Callable[[Layout, Place, int], int]
-
-
-@lru_cache(maxsize=4096)
-def ranker(rank: Callable[[Layout, Place], Rank], layout: Layout) -> Ranker:
-    """Always the same object, as views know their rankings by it."""
-    return partial(rank, layout)
 
 
 def _by_place(layout: Layout, place: Place) -> Rank:
@@ -72,6 +66,7 @@ def _hashed_segment(layout: Layout, place: Place, total: int) -> int:
     return (_hash_of(place[: layout.keys.hash_size]) >> 12) * total >> 12
 
 
+@lru_cache(maxsize=2048)
 def _hash_of(key: Key) -> int:
     return int.from_bytes(md5(b"Outliers" + b"".join(map(_stored, key)), usedforsecurity=False).digest()[:3])
 

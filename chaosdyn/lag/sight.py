@@ -15,12 +15,16 @@ class Sight(list[View]):
             return self[0].oldest.get(key)
         return min((view.oldest[key] for view in self if key in view.oldest), default=None)
 
+    def held_among(self, keys: list[Key]) -> dict[int, Key]:
+        """Those that are held, by their number."""
+        return {at: key for view in self for at, key in enumerate(keys) if key in view.oldest}
+
     def ghosts(self, rank: Ranker, low: Rank | None, high: Rank | None, forward: bool) -> Iterator[Hold]:
         """Those from `low` to `high`, both included."""
         runs = [view.ghosts(rank).irange_key(low, high, reverse=not forward) for view in self]
         if len(runs) == 1:
             return runs[0]
-        ghosts = merge(*runs, key=lambda hold: rank(hold.place or ()), reverse=not forward)
+        ghosts = merge(*runs, key=lambda hold: rank(hold.view.layout, hold.place or ()), reverse=not forward)
         return (hold for hold in ghosts if self.hold_of(hold.entry.key) is hold)
 
     def keys_reaching(self, partition: Key | None) -> int:

@@ -11,7 +11,7 @@ from chaosdyn.lag.entry import Entry
 from chaosdyn.lag.layout import Layout, Place
 
 type Rank = tuple[Any, ...]
-type Ranker = Callable[[Place], Rank]
+type Ranker = Callable[[Layout, Place], Rank]
 
 # Stands for a partition that isn't known.
 ANYWHERE: Key = ()
@@ -30,7 +30,7 @@ class Hold:
         self.view = view
         self.entry = entry
         self.place = place  # None if the snapshot has no row in this view
-        self.reach: tuple[Key, ...] = ()  # on a key's oldest hold: the partitions that its newer versions are in
+        self.reach: tuple[Key, ...] = ()  # on a key's oldest hold: the partitions that its row has moved to since
 
     @property
     def is_held(self) -> bool:
@@ -98,14 +98,14 @@ class View:
         ranking = self._rankings.get(rank)
         if ranking is None:
             ghosts = (hold for hold in self.oldest.values() if hold.place is not None)
-            ranking = self._rankings[rank] = SortedKeyList(ghosts, key=lambda hold: rank(hold.place or ()))
+            ranking = self._rankings[rank] = SortedKeyList(ghosts, key=lambda hold: rank(self.layout, hold.place or ()))
         return ranking
 
     def forget_rankings(self) -> None:
         self._rankings.clear()
 
     def note_version(self, key: Key, partition: Key) -> None:
-        """The backend may now have a held key's row in this partition, where readers must not find it."""
+        """A held key's row may have moved into or within this partition, where readers must not find it."""
         first = self.oldest[key]
         if len(first.reach) >= _MOST_PARTITIONS_A_KEY and partition not in first.reach:
             partition = ANYWHERE
@@ -114,7 +114,7 @@ class View:
             self._reach[partition] = self._reach.get(partition, 0) + 1
 
     def keys_reaching(self, partition: Key | None) -> int:
-        """At most how many of the backend's rows in this partition, or in all, are hidden versions."""
+        """At most how many of the backend's rows in this partition, or in all, are hidden with no ghost in place."""
         if partition is None:
             return len(self.oldest)
         return self._reach.get(partition, 0) + self._reach.get(ANYWHERE, 0)

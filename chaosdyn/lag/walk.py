@@ -1,7 +1,7 @@
 """A Query or Scan as a stretch of one order: where it starts, what it passes, and whether a backend agrees."""
 
 from collections.abc import Iterator
-from functools import total_ordering
+from functools import partial, total_ordering
 from operator import gt, lt
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from chaosdyn.dynamo.reads import Read
 from chaosdyn.dynamo.unmodelled import Unmodelled
 from chaosdyn.dynamo.values import Item
 from chaosdyn.lag.layout import Layout, Place
-from chaosdyn.lag.orders import Order, ranker
+from chaosdyn.lag.orders import Order
 from chaosdyn.lag.sight import Sight
 from chaosdyn.lag.view import Rank
 
@@ -36,13 +36,14 @@ _TOP = _Top()
 
 
 class Walk:
-    __slots__ = ("_high", "_low", "_order", "layout", "precedes", "rank", "read")
+    __slots__ = ("_high", "_low", "_order", "_ranker", "layout", "precedes", "rank", "read")
 
     def __init__(self, read: Read, layout: Layout, order: Order) -> None:
         self.read = read
         self.layout = layout
         self._order = order
-        self.rank = ranker(order.scan if read.partition is None else order.query, layout)
+        self._ranker = order.scan if read.partition is None else order.query
+        self.rank = partial(self._ranker, layout)
         self.precedes = lt if read.forward else gt
         self._low: Rank | None = None
         self._high: Rank | None = None
@@ -61,7 +62,7 @@ class Walk:
 
     def has_ghosts(self, sight: Sight) -> bool:
         """Whether any lie in the Query's range, or in the table. If not, the order is of no consequence."""
-        return next(sight.ghosts(self.rank, self._low, self._high, True), None) is not None
+        return next(sight.ghosts(self._ranker, self._low, self._high, True), None) is not None
 
     def ghosts(self, sight: Sight, end: Item | None) -> Iterator[Ghost]:
         """Those that the read passes after its cursor, up to and including `end`."""
@@ -69,7 +70,7 @@ class Walk:
         start = self._start()
         stop = None if end is None else self.rank(self.layout.place_of(end))
         low, high = (start, stop) if read.forward else (stop, start)
-        for hold in sight.ghosts(self.rank, low or self._low, high or self._high, read.forward):
+        for hold in sight.ghosts(self._ranker, low or self._low, high or self._high, read.forward):
             place = hold.place or ()
             rank = self.rank(place)
             if rank != start and self._in_segment(place):
@@ -77,11 +78,10 @@ class Walk:
                 if self._in_range(item):
                     yield Ghost(rank, place, item)
 
-    def check(self, places: list[Place]) -> None:
+    def check(self, places: list[Place], ranks: list[Rank]) -> None:
         """Raises WrongOrder unless the cursor and these rows after it are in order, and the rows in the segment."""
-        ranks = list(map(self.rank, places))
         if (start := self._start()) is not None:
-            ranks.insert(0, start)
+            ranks = [start, *ranks]
         if not all(map(self.precedes, ranks, ranks[1:])):
             raise WrongOrder
         if self.read.segment is not None and not all(map(self._in_segment, places)):

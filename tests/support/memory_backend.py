@@ -93,7 +93,7 @@ class Bench:
         return Reply.of({})
 
     def _page(self, action):
-        read, layout = action.read(), Layout.of(self.table, action.index)
+        read, layout = action.read(), Layout(self.table, action.index)
         ranker = self.order.query if action.kind is Kind.QUERY else self.order.scan
 
         def rank(row):

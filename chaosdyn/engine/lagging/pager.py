@@ -48,22 +48,21 @@ class Pager:
         self.fetched: list[Item] | None = None
         self.end: Item | None = None  # the backend's cursor after `fetched`
 
-    def start_from(self, payload: Json) -> bool:
+    def start_from(self, payload: Json) -> None:
         """Takes the rows of the forwarded reply, unless a filter, projection or count has hidden any of them."""
         read, items = self.read, payload.get("Items")
         filtered = read.passes is not None and payload.get("Count") != payload.get("ScannedCount")
-        if items is None or filtered or read.project is not None or self._from_table:
-            return False
-        self.fetched, self.end = items, payload.get("LastEvaluatedKey")
-        return True
+        if not (items is None or filtered or read.project is not None or self._from_table):
+            self.fetched, self.end = items, payload.get("LastEvaluatedKey")
 
     def could_differ(self) -> bool:
         """Whether any held key might touch the page, judged without seeing its rows."""
         sight = self.sight()
         if not sight:
             return False
-        walk = Walk(self.read, self.layout, self._orders[0] if self._orders else MINISTACK)
-        return bool(self.state.keys_reaching(sight, self.read.partition)) or walk.has_ghosts(sight)
+        if self.state.keys_reaching(sight, self.read.partition):
+            return True
+        return Walk(self.read, self.layout, self._orders[0] if self._orders else MINISTACK).has_ghosts(sight)
 
     def cursor(self, page: Page) -> Item | None:
         return self.layout.cursor_of(page.rows[-1]) if page.full else self.end

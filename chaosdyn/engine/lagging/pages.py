@@ -12,10 +12,11 @@ from chaosdyn.engine.lagging.table_lag import TableLag
 
 async def overlay_page(exchange: Exchange, state: TableLag, action: Action, reply: Reply) -> Reply:
     """Raises Unmodelled."""
-    read, payload = action.read(), reply.payload()
+    read = action.read()
     pager = Pager(exchange, state, action, read, action.params, reply)
-    if not pager.start_from(payload) and not pager.could_differ():
+    if not pager.could_differ():
         return reply
+    pager.start_from(reply.payload())
     forwarded = pager.fetched
     page = await proven_page(pager)
     cursor = pager.cursor(page)

@@ -34,7 +34,7 @@ async def proven_page(pager: Pager, room: int = PAGE_BYTES) -> Page:
 async def _probe(pager: Pager, page: Page) -> Surprise | None:
     layout = pager.layout
     payload = await pager.ask(layout.cursor_of(page.rows[-1]), 1, "probe")
-    found = next(map(layout.place_of, payload.get("Items") or ()), None)
+    found = next(iter(layout.places_of(payload.get("Items") or [])), None)
     # The rows of held keys are not served, so it doesn't matter if they have moved since the fetch.
     sight = pager.sight()
     expected = next((p for p in page.beyond if p == found or sight.hold_of(p[layout.key_start :]) is None), None)

@@ -47,7 +47,7 @@ class Position(NamedTuple):
             if not token.startswith(_PREFIX):
                 return None
             fingerprint, part, cursor = orjson.loads(urlsafe_b64decode(token.removeprefix(_PREFIX)))
-            fits = cursor is None or Layout.of(action.table, action.index).keys.key_of(cursor) is not None
+            fits = cursor is None or Layout(action.table, action.index).keys.key_of(cursor) is not None
             known = type(part) is int and 0 <= part < len(_parts(action))
         except (*MALFORMED, Unmodelled):
             return None

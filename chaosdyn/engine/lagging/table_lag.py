@@ -50,7 +50,7 @@ class Lane:
     def __init__(self, table: Table, index: Index | None) -> None:
         self.name = index.name if index else ""
         self.lag_name = index.name if index and index.is_global else ""
-        self.layout = Layout.of(table, index)
+        self.layout = Layout(table, index)
         self.views: dict[str | None, View] = {}
         self.orders: dict[str, list[Order]] = {}  # for each way to read
 
@@ -131,7 +131,7 @@ class TableLag:
             del self.watchers[id(written)]
 
     def keys_reaching(self, sight: Sight, partition: Key | None) -> int:
-        """At most how many held keys have a hidden version in this partition, counting writes under way."""
+        """At most how many held keys have moved into or within this partition, counting writes under way."""
         count = sight.keys_reaching(partition)
         if partition is not None:
             for key, claims in self.writing.items():
@@ -160,7 +160,9 @@ def _lane_name(index: Index | None) -> tuple[str, KeySchema] | None:
 
 
 def destination(claim: Claim, view: View) -> Key | None:
-    """The partition in which the write leaves its row. None if it leaves none."""
-    if claim.crowded or not claim.action.has_images:
+    """The partition that the write puts its row in. None if it leaves no row, or leaves it where it was."""
+    action, keys = claim.action, view.layout.keys
+    if claim.crowded or not action.has_images:
         return ANYWHERE
-    return view.layout.partition_of(claim.action.after)
+    place = keys.key_of(action.after)
+    return None if place is None or place == keys.key_of(action.before) else place[: keys.hash_size]

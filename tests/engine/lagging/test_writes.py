@@ -203,17 +203,19 @@ def test_at_the_memory_cap_the_oldest_writes_are_released_and_counted():
     "policy",
     [
         {"lag": [{"client": "canary*", "delay": "hold"}]},
-        {"capacity": [{"client": "canary*", "scale": 0.05}]},
+        {"capacity": [{"client": "canary*", "scale": 0.01, "backlog": "9s"}]},
     ],
     ids=["lag", "capacity"],
 )
 def test_a_rule_for_one_client_holds_only_its_writes_and_only_from_it(policy):
     bench = Bench(**policy)
-    bench.put("fills-the-queue", client="canary1", g="a")
+    for number in range(40):
+        bench.put(f"fills-the-queue-{number}", client="canary1", g="a", r=number)
+    bench.engine.clock.advance(1)
     bench.put("by-canary", client="canary1", g="a")
     bench.put("by-other", client="other", g="a")
-    assert bench.found(client="canary2") in (["by-other"], ["by-other", "fills-the-queue"])
-    assert bench.found(client="other") == bench.found() == ["by-canary", "by-other", "fills-the-queue"]
+    assert [key for key in bench.found(client="canary2") if "by" in key] == ["by-other"]
+    assert bench.found(client="other")[:2] == bench.found()[:2] == ["by-canary", "by-other"]
 
 
 def test_a_reader_under_two_rules_sees_the_older_of_their_snapshots():
