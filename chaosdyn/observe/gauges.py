@@ -26,7 +26,7 @@ type Gauges = dict[tuple[str, str], Resource]
 def read_gauges(engine: Engine) -> Gauges:
     gauges: Gauges = {}
     for view in engine.lagging.status():
-        resource = gauges.setdefault((view.table, view.index_name), Resource())
+        resource = gauges.setdefault((view.table.name, view.index_name), Resource())
         resource.held_writes += view.held_writes
         resource.lag_seconds = max(resource.lag_seconds, view.oldest_seconds)
     for status in engine.admission.status():

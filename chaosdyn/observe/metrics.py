@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
 from time import time
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from chaosdyn.engine.engine import Engine
-from chaosdyn.engine.events import Event
+from chaosdyn.engine.events import ChangeKind, Event
 from chaosdyn.observe.gauges import read_gauges
 from chaosdyn.observe.history import History
 from chaosdyn.observe.tally import LABELS, Series
@@ -56,6 +57,7 @@ class Metrics(Collector):
         self._engine = engine
         self._history = history
         self._totals: defaultdict[str, defaultdict[Series, float]] = defaultdict(lambda: defaultdict(float))
+        self.restart_counters()
         self._durations = Histogram()
         self._overheads = Histogram()
         self._registry = CollectorRegistry()
@@ -80,6 +82,8 @@ class Metrics(Collector):
 
     def restart_counters(self) -> None:
         self._totals.clear()
+        # Prometheus sees no rise in a series that starts at 1, and each change should get its mark.
+        self._totals["changes"].update({(kind,): 0.0 for kind in get_args(ChangeKind.__value__)})
 
     def text(self) -> bytes:
         return generate_latest(self._registry)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from math import inf
+from typing import Any
 
 from chaosdyn.dynamo.calls import Shape
 from chaosdyn.engine.events import Event
@@ -10,6 +11,8 @@ from chaosdyn.policy.rulebook import RuleBook, TableRules
 
 # The name of a count, then its labels.
 type Series = tuple[str, ...]
+
+_BATCH = Shape.BATCH
 
 LABELS = {
     "calls": ("table", "index", "operation", "outcome", "sdk"),
@@ -38,30 +41,54 @@ class Tally:
     def __init__(self, rulebook: RuleBook) -> None:
         self._rulebook = rulebook
         self.counts: defaultdict[Series, float] = defaultdict(int)
+        self._calls: defaultdict[tuple[Any, ...], int] = defaultdict(int)  # alike calls, so that each is one count
         self._unmodelled: dict[str, tuple[TableRules, int]] = {}  # calls by table, shared out to its rules later
 
     def take(self) -> dict[Series, float]:
         counts, self.counts = self.counts, defaultdict(int)
+        for (
+            tables,
+            index,
+            operation,
+            outcome,
+            sdk,
+            retry,
+            matched,
+            fired,
+            faults,
+            reads,
+        ), calls in self._calls.items():
+            table = tables[0] if tables else ""
+            for series in (
+                ("calls", table, index or "", operation, outcome, sdk),
+                *([("retries", table)] if retry else ()),
+                *(("rule_matched", rule) for rule in matched),
+                *(("rule_fired", rule) for rule in fired),
+                *(("faults", table, fault) for fault in faults),
+                *(("own_reads", *read) for read in reads),
+            ):
+                counts[series] += calls
         for rules, calls in self._unmodelled.values():
             for name in {rule.name for kind in (rules.lag, rules.capacity, *rules.faults.values()) for rule in kind}:
                 counts["rule_unmodelled", name] += calls
+        self._calls.clear()
         self._unmodelled.clear()
         return counts
 
     def count(self, event: Event, trace: Trace) -> None:
-        counts, caller = self.counts, trace.caller
-        table = trace.tables[0] if trace.tables else ""
-        counts["calls", table, trace.index or "", trace.operation, trace.outcome, caller.sdk] += 1
-        if caller.attempt > 1:
-            counts["retries", table] += 1
-        for rule in trace.matched:
-            counts["rule_matched", rule] += 1
-        for rule in trace.fired:
-            counts["rule_fired", rule] += 1
-        for fault in trace.faults:
-            counts["faults", table, fault] += 1
-        for name, purpose in event.own_reads:
-            counts["own_reads", name, purpose] += 1
+        caller = trace.caller
+        self._calls[
+            trace.tables,
+            trace.index,
+            trace.operation,
+            trace.outcome,
+            caller.sdk,
+            caller.attempt > 1,
+            trace.matched,
+            trace.fired,
+            trace.faults,
+            event.own_reads,
+        ] += 1
         if trace.throttle:
             self._count_throttles(event)
         if trace.held or trace.stale:
@@ -75,7 +102,7 @@ class Tally:
         for action in call.actions:
             if (throttle := action.throttle) is not None:
                 self.counts["throttles", action.table_name, throttle.index or "", call.operation, throttle.reason] += 1
-                if call.shape is Shape.TRANSACTION:
+                if call.shape is not _BATCH:
                     return
 
     def _count_lag(self, event: Event) -> None:

@@ -20,52 +20,52 @@ _OUTCOME_OF_ERROR: dict[str | None, str] = dict.fromkeys(get_args(ThrottleExcept
 
 
 class Trace:
-    """One is made for every call, so whatever is rare has its default on the class."""
-
-    tables: tuple[str, ...] = ()
-    index: str | None = None
-    keys: tuple[Key, ...] = ()  # the first MOST_KEYS, where the table's schema was known
-    outcome = "ok"  # as the caller saw it
-    error: str | None = None
-    throttle: str | None = None  # the reason
-    unprocessed = 0
-    stale = 0  # rows
-    held = 0  # writes
+    __slots__ = (
+        *("sequence", "started", "ended", "operation", "caller", "size", "tables", "index", "keys"),
+        *("status", "outcome", "error", "throttle", "unprocessed", "stale", "held"),
+        *("matched", "fired", "faults", "unmodelled"),
+    )
 
     def __init__(self, event: Event, now: float) -> None:
-        call, reply = event.call, event.reply
+        call, status = event.call, event.reply.status
         self.sequence = event.sequence
         self.started = now - event.seconds
         self.ended = now
         self.operation = call.operation
         self.caller = call.caller
         self.size = len(call.actions)
-        self.status = reply.status
+        self.status = status
         self.matched = event.matched
         self.fired = event.fired
         self.faults = event.faults
         self.unmodelled = event.unmodelled
+        self.tables: tuple[str, ...] = ()
+        self.index: str | None = None
+        self.keys: tuple[Key, ...] = ()  # the first MOST_KEYS, where the table's schema was known
+        self.throttle: str | None = None  # the reason
+        self.unprocessed = self.stale = self.held = 0  # entries, rows and writes
         for action in call.actions:
             if (table := action.table_name[:LONGEST_NAME]) not in self.tables:
                 self.tables += (table,)
             if action.index_name is not None:
                 self.index = action.index_name[:LONGEST_NAME]
-            if action.key is not None and len(self.keys) < MOST_KEYS:
-                self.keys += (action.key,)
-            if action.throttle is not None:
-                self.throttle = action.throttle.reason
-            if action.outcome is _UNPROCESSED:
+            if action.table is not None:
+                if action.key is not None and len(self.keys) < MOST_KEYS:
+                    self.keys += (action.key,)
+                if action.throttle is not None:
+                    self.throttle = action.throttle.reason
+                elif action.lag:
+                    self.held += 1
+                elif action.stale:
+                    self.stale += len(action.stale)
+            # Without a 200, the caller never got the list of what was left.
+            if action.outcome is _UNPROCESSED and status == 200:
                 self.unprocessed += 1
-            if action.stale:
-                self.stale += len(action.stale)
-            if action.lag:
-                self.held += 1
-        if reply.status != 200:
-            self.unprocessed = 0  # whatever the reply was going to say, the caller didn't get it
-            self.error = reply.error_code()
-            self.outcome = _OUTCOME_OF_ERROR.get(self.error) or _outcome_of_status(reply.status)
-        elif self.unprocessed:
-            self.outcome = "partial"
+        self.error = None if status == 200 else event.reply.error_code()
+        if status == 200:
+            self.outcome = "partial" if self.unprocessed else "ok"  # as the caller saw it
+        else:
+            self.outcome = _OUTCOME_OF_ERROR.get(self.error) or _outcome_of_status(status)
 
     def document(self, key_label: Callable[[Key], str]) -> Json:
         return {

@@ -34,6 +34,8 @@ class Docket:
     def __init__(self, rulebook: RuleBook, tally: Tally) -> None:
         self.rulebook = rulebook
         self.tally = tally
+        self.rerouted = False  # a checker wants other calls than it did
+        self.storm = False  # too many throttles in this tick for notes to follow each
         self._examples: dict[Series, list[Example]] = {}
         self._shown: Counter[Series] = Counter()
 

@@ -12,7 +12,7 @@ from chaosdyn.dynamo.actions import Action, Outcome
 from chaosdyn.dynamo.kinds import Kind
 from chaosdyn.dynamo.unmodelled import Unmodelled
 from chaosdyn.engine.events import Event
-from chaosdyn.observe.findings.checker import APPLIED, Checker
+from chaosdyn.observe.findings.checker import MAY_BE_APPLIED, UPDATED, Checker
 from chaosdyn.observe.findings.docket import Docket, Example
 from chaosdyn.observe.findings.memory import Memory
 from chaosdyn.observe.trace import Trace
@@ -31,7 +31,7 @@ class Sent(NamedTuple):
 class DoubleApply(Checker):
     kind = "double_apply"
     severity = "failure"
-    wakes_on = APPLIED
+    wakes_on = UPDATED
 
     def __init__(self, docket: Docket) -> None:
         super().__init__(docket)
@@ -47,7 +47,7 @@ class DoubleApply(Checker):
             return
         self._now = trace.ended
         for action in event.call.actions:
-            if action.kind is Kind.UPDATE and action.outcome in (Outcome.DONE, Outcome.UNKNOWN):
+            if action.kind is Kind.UPDATE and action.outcome in MAY_BE_APPLIED:
                 self._see_update(action, trace)
 
     def _see_update(self, action: Action, trace: Trace) -> None:

@@ -49,7 +49,7 @@ class DroppedUnprocessed(SuspiciousChecker[Evidence]):
                 self._hand_back(action, event, trace)
             elif self.suspects:
                 self.clear(subject(action, call))
-        self.wakes_on = ANY if self.suspects else UNPROCESSED | RETRIED
+        self.wake_on(ANY if self.suspects else UNPROCESSED | RETRIED)
 
     def _hand_back(self, action: Action, event: Event, trace: Trace) -> None:
         entry = subject(action, event.call)

@@ -5,16 +5,18 @@ in either order, and their computed images may be stale. So when they disagree t
 write that was in flight when a duplicate appeared can still clear it.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple, override
 
 from chaosdyn.dynamo.actions import Action, Outcome
 from chaosdyn.dynamo.kinds import Kind
-from chaosdyn.dynamo.schema import Index
+from chaosdyn.dynamo.schema import Index, Table
 from chaosdyn.dynamo.unmodelled import Unmodelled
 from chaosdyn.dynamo.values import Key
 from chaosdyn.engine.events import Event
-from chaosdyn.observe.findings.checker import APPLIED, PAGE, UNREADABLE
+from chaosdyn.observe.findings.checker import APPLIED, MAY_BE_APPLIED, PAGE, UNREADABLE
 from chaosdyn.observe.findings.docket import Docket, Example
 from chaosdyn.observe.findings.memory import Memory
 from chaosdyn.observe.findings.suspicion import SuspiciousChecker
@@ -23,8 +25,9 @@ from chaosdyn.observe.trace import Trace
 from chaosdyn.policy.expect import Unique
 from chaosdyn.policy.rule import glob_matches
 
-MOST_ITEMS = 50_000
+MOST_ITEMS = 40_000
 MOST_DISPUTES = 8
+MOST_TABLES = 256
 
 
 class Entry(NamedTuple):
@@ -44,7 +47,8 @@ class Dispute(NamedTuple):
     time: float
 
 
-class Claim(NamedTuple):
+@dataclass(slots=True)
+class Claim:
     entry: Entry
     key: Key | None  # None if it is not in the index, or we can't be sure where
     trace: Trace  # the call that made it so
@@ -59,8 +63,9 @@ class DuplicateUnique(SuspiciousChecker[tuple[Key, Trace, Trace]]):
     def __init__(self, docket: Docket) -> None:
         super().__init__(docket)
         self._claims = Memory[Claim](MOST_ITEMS, self._on_forget)
-        self._holders: dict[Hashable, dict[Entry, None]] = {}
+        self._holders: dict[Hashable, dict[Entry, Claim]] = {}
         self._unique: list[Unique] = []
+        self._indexes_of = lru_cache(MOST_TABLES)(self._look_up)
         self.follow_policy()
 
     @override
@@ -69,8 +74,9 @@ class DuplicateUnique(SuspiciousChecker[tuple[Key, Trace, Trace]]):
         unique = self.docket.rulebook.policy.expect.unique
         if unique != self._unique:
             self._unique = unique
+            self._indexes_of.cache_clear()
             self._forget_all()
-        self.wakes_on = APPLIED | PAGE | UNREADABLE if unique else 0
+        self.wake_on(APPLIED | PAGE | UNREADABLE if unique else 0)
 
     @override
     def grace(self) -> float:
@@ -84,12 +90,19 @@ class DuplicateUnique(SuspiciousChecker[tuple[Key, Trace, Trace]]):
             self._lose_track(self._unique[0].table)
         moves: list[tuple[Entry, Key | None, bool]] = []
         for action in event.call.actions:
-            if action.outcome in (Outcome.DONE, Outcome.UNKNOWN):
-                for index in self._unique_indexes(action):
-                    if action.kind.changes_item:
-                        moves.append(self._move(action, index, trace))
-                    elif action.index is index and trace.status == 200 and not action.stale:
-                        self._learn(action, index, event, trace)
+            if action.outcome not in MAY_BE_APPLIED:
+                continue
+            if action.table is None:
+                if action.kind.changes_item and any(glob_matches(u.table, action.table_name) for u in self._unique):
+                    self._lose_track(action.table_name)
+                continue
+            for index, names in self._indexes_of(action.table):
+                if action.kind.changes_item:
+                    self._cover(names)
+                    moves.append(self._move(action, index, trace))
+                elif action.index is index and trace.status == 200 and not action.stale:
+                    self._cover(names)
+                    self._learn(action, index, event, trace)
         # Items in one call may swap keys, so all let go before any takes hold.
         for entry, key, certain in moves:
             self._release(entry, key if certain else None, trace)
@@ -103,20 +116,17 @@ class DuplicateUnique(SuspiciousChecker[tuple[Key, Trace, Trace]]):
         steps = [(first, _role(first, "one item")), (second, _role(second, "another item"))]
         return Example("Two items were under the same index key at once.", key, steps)
 
-    def _unique_indexes(self, action: Action) -> Iterator[Index]:
-        rules = self.docket.rulebook.for_table(action.table_name)
-        if rules is None or not rules.unique:
-            return
-        if action.table is None:
-            if action.kind.changes_item:
-                self._lose_track(action.table_name)
-            return
-        for index in action.table.indexes.values():
-            if naming := [unique for unique in rules.unique if glob_matches(unique.index, index.name)]:
-                for unique in naming if action.kind.changes_item or action.index is index else ():
-                    for count in ("rule_matched", "rule_fired"):
-                        self.docket.tally.counts[count, unique_name(self._unique.index(unique))] += 1
-                yield index
+    def _look_up(self, table: Table) -> list[tuple[Index, list[str]]]:
+        """The table's unique indexes, each with the names of the expectations that make it so."""
+        naming = [(unique_name(n), u.index) for n, u in enumerate(self._unique) if glob_matches(u.table, table.name)]
+        found = [(i, [name for name, glob in naming if glob_matches(glob, i.name)]) for i in table.indexes.values()]
+        return [(index, names) for index, names in found if names]
+
+    def _cover(self, names: list[str]) -> None:
+        counts = self.docket.tally.counts
+        for name in names:
+            counts["rule_matched", name] += 1
+            counts["rule_fired", name] += 1
 
     def _move(self, action: Action, index: Index, trace: Trace) -> tuple[Entry, Key | None, bool]:
         """Where a write leaves its item, and whether that is certain."""
@@ -155,23 +165,22 @@ class DuplicateUnique(SuspiciousChecker[tuple[Key, Trace, Trace]]):
                 self.clear(dispute)
         if claim.key != key:
             self._let_go(claim)
-            claim = claim._replace(key=None)
-        self._claims.put(entry, claim._replace(touched=trace.ended))
+        claim.touched = trace.ended
+        self._claims.put(entry, claim)
 
     def _hold(self, entry: Entry, key: Key, trace: Trace) -> None:
         claim = self._claims.get(entry)
         if claim is None or claim.key == key:
             return
         holders = self._holders.setdefault((entry.identity, entry.index_name, key), {})
-        claim = claim._replace(key=key, trace=trace)
+        claim.key, claim.trace = key, trace
         if holders:
-            rival, dispute = self._claims.entries[next(reversed(holders))], Dispute(entry, key, trace.ended)
+            rival, dispute = next(reversed(holders.values())), Dispute(entry, key, trace.ended)
             self.clear(dispute)
             self.suspect(dispute, entry.table, entry.index_name, (key, rival.trace, trace), trace.ended)
-            self._claims.entries[rival.entry] = rival._replace(disputes=(*rival.disputes, dispute)[-MOST_DISPUTES:])
-            claim = claim._replace(disputes=(*claim.disputes, dispute)[-MOST_DISPUTES:])
-        holders[entry] = None
-        self._claims.entries[entry] = claim
+            for party in (rival, claim):
+                party.disputes = (*party.disputes, dispute)[-MOST_DISPUTES:]
+        holders[entry] = claim
 
     def _let_go(self, claim: Claim) -> None:
         if claim.key is not None:
@@ -179,6 +188,7 @@ class DuplicateUnique(SuspiciousChecker[tuple[Key, Trace, Trace]]):
             del self._holders[place][claim.entry]
             if not self._holders[place]:
                 del self._holders[place]
+            claim.key = None
 
     def _on_forget(self, claim: Claim) -> None:
         if claim.key is not None:
@@ -196,11 +206,10 @@ class DuplicateUnique(SuspiciousChecker[tuple[Key, Trace, Trace]]):
 
 def _key_after(action: Action, index: Index, claim: Claim | None) -> tuple[Key | None, bool]:
     """What the request itself says is certain. The rest comes from a snapshot, which a race can outdate."""
-    assigned = action.write().assigned | action.params.get("Key", {})
-    if action.kind is Kind.DELETE:
-        return None, True
-    if action.kind is Kind.PUT or assigned.keys() >= set(index.keys.names):
-        return index.keys.key_of(assigned), True
+    if action.kind is not Kind.UPDATE:
+        return index.keys.key_of(action.params.get("Item")), True
+    if (key := index.keys.key_of(action.write().assigned | action.params["Key"])) is not None:
+        return key, True
     if not action.has_images:
         raise Unmodelled("no_snapshot")
     key = index.keys.key_of(action.after)

@@ -17,15 +17,17 @@ class GaveUp(SuspiciousChecker[tuple[Key | None, Trace]]):
 
     @override
     def see(self, event: Event, trace: Trace) -> None:
-        call = event.call
+        call, opens = event.call, trace.outcome == "throttled" and not self.docket.storm
         if trace.unmodelled:
             self.heed_unreadable(event)
         for action in call.actions:
             if action.table is not None:
-                self.clear(entry := subject(action, call))
-                if trace.outcome == "throttled":
+                if (entry := subject(action, call)) in self.suspects:
+                    self.clear(entry)
+                if opens:
                     self.suspect(entry, action.table_name, action.index_name, (action.key, trace), trace.ended)
-        self.wakes_on = ANY if self.suspects else THROTTLED
+        if opens or not self.suspects:
+            self.wake_on(ANY if self.suspects else THROTTLED)
 
     @override
     def explain(self, evidence: tuple[Key | None, Trace]) -> Example:

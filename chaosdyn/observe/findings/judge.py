@@ -3,20 +3,23 @@
 import logging
 from traceback import format_tb
 
-from chaosdyn.dynamo.actions import Outcome
 from chaosdyn.dynamo.calls import Shape
+from chaosdyn.dynamo.kinds import Kind
 from chaosdyn.dynamo.values import Json
 from chaosdyn.engine.events import Event
 from chaosdyn.observe.findings.checker import (
     ANY,
     APPLIED,
     HELD,
+    MAY_BE_APPLIED,
+    NOT_THROTTLED,
     PAGE,
     RETRIED,
     STALE,
     THROTTLED,
     UNPROCESSED,
     UNREADABLE,
+    UPDATED,
     Checker,
 )
 from chaosdyn.observe.findings.docket import Docket, KeyLabel
@@ -48,7 +51,10 @@ CHECKERS: tuple[type[Checker], ...] = (
     HotKey,
 )
 
-_MAY_BE_APPLIED = (Outcome.DONE, Outcome.UNKNOWN)
+# Notes follow this many throttled calls a tick, which keeps a storm cheap. Failures don't depend on it.
+MOST_THROTTLES = 100
+
+_UPDATE = Kind.UPDATE
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +64,8 @@ class Judge:
         self._docket = Docket(rulebook, tally)
         self._checkers = [checker(self._docket) for checker in CHECKERS]
         self._suspicious = [checker for checker in self._checkers if isinstance(checker, SuspiciousChecker)]
+        self._routes: dict[int, list[Checker]] = {}
+        self._throttles = 0  # in this tick
         self._crashed: set[str] = set()
 
     @property
@@ -65,38 +73,32 @@ class Judge:
         return max((checker.last_due for checker in self._suspicious), default=0.0)
 
     def see(self, event: Event, trace: Trace) -> None:
-        signals = ANY
+        docket = self._docket
         if trace.outcome == "throttled":
-            signals |= THROTTLED
+            self._throttles += 1
+            docket.storm = self._throttles > MOST_THROTTLES and not docket.rulebook.policy.expect.promote
+            signals = ANY if docket.storm else ANY | THROTTLED
         else:
-            for action in event.call.actions:
-                if action.outcome in _MAY_BE_APPLIED:
-                    if action.kind.changes_item:
-                        signals |= APPLIED
-                    elif action.kind.is_paged and trace.status == 200:
-                        signals |= PAGE
-            if trace.unprocessed:
-                signals |= UNPROCESSED
-            if trace.held:
-                signals |= HELD
-            if trace.stale and trace.status == 200:
-                signals |= STALE
-            if event.call.problem is not None and trace.status == 200:
-                signals |= UNREADABLE
+            signals = _signals(event, trace)
         if trace.caller.attempt > 1 and event.call.shape is Shape.BATCH:
             signals |= RETRIED
-        for checker in self._checkers:
-            if signals & checker.wakes_on:
-                try:
-                    checker.see(event, trace)
-                except Exception as error:
-                    self._note_crash(checker, error)
+        if docket.rerouted:
+            self._routes.clear()
+            docket.rerouted = False
+        if (route := self._routes.get(signals)) is None:
+            route = self._routes[signals] = [checker for checker in self._checkers if signals & checker.wakes_on]
+        for checker in route:
+            try:
+                checker.see(event, trace)
+            except Exception as error:
+                self._note_crash(checker, error)
 
     def follow_policy(self) -> None:
         for checker in self._checkers:
             checker.follow_policy()
 
     def inspect(self, gauges: Gauges, now: float) -> None:
+        self._throttles = 0
         for checker in self._checkers:
             try:
                 checker.inspect(gauges, now)
@@ -121,3 +123,24 @@ class Judge:
             log.error(
                 "the %s checker crashed with %s, a bug in chaosdyn\n%s", checker.kind, type(error).__name__, where
             )
+
+
+def _signals(event: Event, trace: Trace) -> int:
+    """Of a call that was not throttled."""
+    signals = ANY | NOT_THROTTLED
+    for action in event.call.actions:
+        if action.outcome in MAY_BE_APPLIED:
+            if action.kind.changes_item:
+                signals |= UPDATED | APPLIED if action.kind is _UPDATE else APPLIED
+            elif action.kind.is_paged and trace.status == 200:
+                signals |= PAGE
+    if trace.held:
+        signals |= HELD
+    if trace.unprocessed:
+        signals |= UNPROCESSED
+    if trace.status == 200:
+        if trace.stale:
+            signals |= STALE
+        if event.call.problem is not None:
+            signals |= UNREADABLE
+    return signals

@@ -20,7 +20,8 @@ class Memory[V]:
         self.get = self.entries.get
 
     def put(self, key: Hashable, value: V) -> None:
-        self.pop(key)
+        if key in self.entries:
+            self.pop(key)
         self.entries[key] = value
         self._room -= 1 if self._weigh is None else self._weigh(value)
         while self._room < 0:

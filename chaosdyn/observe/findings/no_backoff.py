@@ -4,7 +4,7 @@ from typing import override
 
 from chaosdyn.dynamo.actions import Outcome
 from chaosdyn.engine.events import Event
-from chaosdyn.observe.findings.checker import ANY, THROTTLED, UNPROCESSED, Checker, subject
+from chaosdyn.observe.findings.checker import NOT_THROTTLED, THROTTLED, UNPROCESSED, Checker, subject
 from chaosdyn.observe.findings.docket import Docket, Example
 from chaosdyn.observe.findings.memory import Memory
 from chaosdyn.observe.gauges import Gauges
@@ -42,10 +42,10 @@ class NoBackoff(Checker):
                 found = True
             elif trace.outcome == "throttled" or action.outcome is Outcome.UNPROCESSED:
                 self._streaks.put(entry, streak)
-                self.wakes_on = ANY
+                self.wake_on(THROTTLED | NOT_THROTTLED)
 
     @override
     def inspect(self, gauges: Gauges, now: float) -> None:
         self._streaks.expire(lambda streak: now - streak[-1].ended > 1)
         if not self._streaks.entries:
-            self.wakes_on = THROTTLED | UNPROCESSED
+            self.wake_on(THROTTLED | UNPROCESSED)

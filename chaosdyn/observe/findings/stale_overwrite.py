@@ -21,7 +21,7 @@ from chaosdyn.observe.gauges import Gauges
 from chaosdyn.observe.trace import LONGEST_NAME, Trace
 
 WRITTEN_WITHIN = 60.0
-MOST_WEIGHT = 400_000  # in attributes, with ROW_WEIGHT more for each row
+MOST_WEIGHT = 300_000  # in attributes, with ROW_WEIGHT more for each row
 ROW_WEIGHT = 10
 MOST_VERSIONS = 3
 MOST_NAMED = 5
@@ -71,7 +71,7 @@ class StaleOverwrite(Checker):
     def inspect(self, gauges: Gauges, now: float) -> None:
         self._rows.expire(lambda versions: now - versions[-1].trace.ended > WRITTEN_WITHIN)
         if not self._rows.entries:
-            self.wakes_on = STALE
+            self.wake_on(STALE)
 
     def _remember(self, action: Action, row: StaleRow, trace: Trace) -> None:
         assert action.table is not None
@@ -85,7 +85,7 @@ class StaleOverwrite(Checker):
         item = action.table.identity, row.key
         others = [seen for seen in self._rows.get(item, ()) if seen.values != values]
         self._rows.put(item, (*others, Seen(action.table_name, trace, values, outdated))[-MOST_VERSIONS:])
-        self.wakes_on = ANY
+        self.wake_on(ANY)
 
     def _see_write(self, action: Action, versions: tuple[Seen, ...], trace: Trace) -> None:
         assert action.table is not None

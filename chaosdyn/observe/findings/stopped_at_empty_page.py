@@ -35,7 +35,7 @@ class StoppedAtEmptyPage(SuspiciousChecker[Trace]):
             if not page.get("Items") and (position := _position(action, page, "LastEvaluatedKey")) is not None:
                 self.clear(position)
                 self.suspect(position, action.table_name, action.index_name, trace, trace.ended)
-        self.wakes_on = ANY if self.suspects else PAGE
+        self.wake_on(ANY if self.suspects else PAGE)
 
     @override
     def explain(self, evidence: Trace) -> Example:

@@ -24,7 +24,7 @@ def test_a_crash_is_inconclusive_spares_the_other_checkers_and_logs_no_value(his
 
     monkeypatch.setattr(DoubleApply, "see", crash)
     for _ in range(2):
-        history.put(item(pk="a", card="4111-1111"))
+        history.update("a", "SET card = :c", {"c": "4111-1111"})
     report = history.report()
     assert report["verdict"] == "inconclusive"
     assert "double_apply checker crashed" in report["doubts"][0]
