@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from itertools import groupby
 from urllib.parse import urlencode
 
 from pytest_chaosdyn.api import Api
 
-MOST_SHOWN = 60
+MOST_LINES = 60
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,10 +40,13 @@ class Call:
     def __repr__(self) -> str:
         return f"<{self._request()} -> {self._reply()}>"
 
-    def _request(self) -> str:
+    def _request(self, repeats: int = 0) -> str:
         words = [self.operation, "/".join(filter(None, (",".join(self.tables), self.index)))]
         words.append(f"x{self.size}" if self.size > 1 else "".join(map(repr, self.keys)))
-        words.append(f"(attempt {self.attempt})" if self.attempt > 1 else "")
+        if repeats:
+            words.append(f"(attempts {self.attempt}-{self.attempt + repeats})")
+        elif self.attempt > 1:
+            words.append(f"(attempt {self.attempt})")
         return _printable(" ".join(filter(None, words)))
 
     def _reply(self) -> str:
@@ -65,13 +69,17 @@ def fetch_calls(api: Api, rule: str = "") -> list[Call]:
 def timeline(calls: Sequence[Call], total: int) -> str:
     if not calls:
         return "No call came through the proxy. Other processes, and clients other than botocore's, need chaos.env."
-    shown = calls[-MOST_SHOWN:]
-    lines = [f"({total - len(shown):,} earlier calls left out)"] if total > len(shown) else []
-    width = min(60, max(len(call._request()) for call in shown))
-    for call in shown:
+    # Retries that fare alike share a line, or a few throttled calls would crowd out the rest.
+    alike = groupby(calls, lambda call: (call.invocation or call.sequence, call._reply(), call.fired))
+    runs = [list(run) for _, run in alike][-MOST_LINES:]
+    left_out = total - sum(map(len, runs))
+    lines = [f"({left_out:,} earlier calls left out)"] if left_out > 0 else []
+    rows = [(run[0], run[0]._request(len(run) - 1)) for run in runs]
+    width = min(80, max(len(request) for _, request in rows))
+    for call, request in rows:
         rules = _printable(f"  [{', '.join(call.fired)}]") if call.fired else ""
         when = f"{call.sequence:>5} {(call.time - calls[0].time) * 1000:6.0f} ms"
-        lines.append(f"{when}  {call._request():{width}}  {call._reply()}{rules}")
+        lines.append(f"{when}  {request:{width}}  {call._reply()}{rules}")
     return "\n".join(lines)
 
 

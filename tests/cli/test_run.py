@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from tests.support.processes import is_listening, running, wait_until
+from tests.support.signed_moto import signed_moto
 from tests.support.tables import create_table
 
 RUN = (sys.executable, "-m", "chaosdyn", "run")
@@ -85,6 +86,36 @@ def test_a_rule_that_never_fired_is_inconclusive(command):
     result = finished(command("call('ListTables')", "--policy", "signup-race"))
     assert result.returncode == 3
     assert "never fired" in result.stderr
+
+
+def test_in_front_of_aws_the_child_keeps_its_credentials_and_gets_the_tokens(tmp_path):
+    (tmp_path / "policy.yaml").write_text("{expires: 1h, faults: [{table: Orders, fault: error, times: 1}]}")
+    app = """
+import boto3, os
+from chaosdyn.cli.admin import Admin
+boto3.client("dynamodb").put_item(TableName="Orders", Item={"pk": {"S": "a"}})
+print(os.environ["AWS_SECRET_ACCESS_KEY"], Admin(os.environ["CHAOSDYN_ADMIN_URL"]).call("GET", "/api/status")["state"])
+"""
+    with signed_moto(tmp_path) as aws:
+        for name in ("Orders", "Carts", "Users"):
+            create_table(aws.db, name=name)
+        user = aws.user("dynamodb:*")
+        options = (
+            "--upstream",
+            "aws",
+            "--aws-endpoint",
+            aws.url,
+            "--state-dir",
+            tmp_path,
+            "--table=Carts",
+            "--table=Users",
+        )
+        command = [*RUN, *options, "--policy", tmp_path / "policy.yaml", "--", sys.executable, "-c", app]
+        result = finished(command, env=aws.environment(user))
+        assert (result.returncode, result.stdout) == (0, f"{user['AWS_SECRET_ACCESS_KEY']} active\n"), result.stderr
+        assert aws.db.scan(TableName="Orders")["Count"] == 1
+    assert "Carts" in result.stderr
+    assert "Users" in result.stderr
 
 
 @pytest.mark.parametrize(("forward", "cause"), [(False, "sets its own endpoint"), (True, "ignores HTTPS_PROXY")])

@@ -79,6 +79,19 @@ def test_an_unchanged_file_does_not_undo_an_applied_policy(engine, watcher):
     assert engine.rulebook.policy.seed == 6
 
 
+def test_expiry_is_noticed_with_no_traffic():
+    engine = Engine(Policy(expires="1h"))
+    engine.clock.advance(3600)
+    assert engine.rulebook.active
+
+    async def until_inactive():
+        watching = asyncio.create_task(Watcher(engine, None).run())
+        while engine.rulebook.active:
+            assert not (await asyncio.wait([watching], timeout=0.05))[0]
+
+    asyncio.run(asyncio.wait_for(until_inactive(), 30))
+
+
 def test_a_pipe_is_not_watched(engine, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     assert Watcher(engine, tmp_path / "pipe").policy_file is None

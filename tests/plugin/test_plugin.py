@@ -82,10 +82,10 @@ def test_failures_explain_themselves_and_a_running_proxy_is_handed_back(proxy, s
     pytest.LineMatcher(said["fails_with_a_timeline"].splitlines()).fnmatch_lines(
         [
             "seed: 7",
-            "added-1: *are throttled, once.",
+            "added-1: *are throttled, 2 times.",
             "* ms  CreateTable* 200",
-            "* ms  PutItem T* 'the-key' * 400 ThrottlingException, TableWriteKeyRange*  [[]added-1[]]",
-            "* ms  PutItem T* 'the-key' (attempt 2)  200",
+            "* ms  PutItem T* 'the-key' (attempts 1-2)  400 ThrottlingException, TableWriteKeyRange*  [[]added-1[]]",
+            "* ms  PutItem T* 'the-key' (attempt 3) * 200",
         ]
     )
     assert "private" not in said["fails_with_a_timeline"]

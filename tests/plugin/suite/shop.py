@@ -53,9 +53,9 @@ def save_all(orders):
         orders = [entry["PutRequest"]["Item"] for entry in save_once(orders)]
 
 
-def place_order(client=db):
+def place_order(client=db, number=0):
     try:
-        client.put_item(TableName="Orders", Item={"id": {"S": str(uuid.uuid4())}, "status": {"S": "new"}})
+        client.put_item(TableName="Orders", Item={"id": {"S": f"order-{number}"}, "status": {"S": "new"}})
     except ClientError as error:
         return SimpleNamespace(status=503, retries=error.response["ResponseMetadata"]["RetryAttempts"])
     return SimpleNamespace(status=201)

@@ -12,6 +12,7 @@ import botocore.session
 import pytest
 from botocore.config import Config
 from botocore.exceptions import EndpointConnectionError
+from botocore.retries.bucket import TokenBucket
 from shop import count_orders, db, find, place_order, signup
 
 DEAD_END = os.environ["AWS_ENDPOINT_URL"]
@@ -84,6 +85,7 @@ def sleeps(monkeypatch):
     assert time.sleep is REAL_SLEEP
     slept = []
     monkeypatch.setattr(time, "sleep", slept.append)
+    monkeypatch.setattr(TokenBucket, "acquire", lambda _: slept.append("the rate limiter's wait"))
     return slept
 
 

@@ -24,7 +24,7 @@ def put(table):
 
 
 def test_fails_with_a_timeline(chaos, table):
-    with chaos.throttle(table, times=1):
+    with chaos.throttle(table, times=2):
         put(table)
     raise AssertionError("the app is wrong")
 

@@ -34,8 +34,8 @@ def test_lag_follows_the_manual_clock(chaos, members):
 
 def test_capacity_throttles_and_refills(chaos, orders):
     chaos.freeze_clock()
-    with chaos.capacity("Orders", scale=0.005):
-        assert 503 in [place_order().status for _ in range(15)]
+    with chaos.capacity("Orders", scale=0.01, backlog="100ms"):
+        assert 503 in [place_order(number=number).status for number in range(14)]
         assert chaos.calls[-1].throttle == "IndexWriteKeyRangeThroughputExceeded"
         chaos.advance("1m")
         assert place_order().status == 201
@@ -79,8 +79,10 @@ def test_reply_lost_is_applied_and_reset_is_not(chaos, orders):
 
 def test_latency_that_outlasts_the_caller_still_counts(chaos, orders):
     impatient = boto3.client("dynamodb", config=Config(read_timeout=1, retries={"total_max_attempts": 1}))
-    with chaos.latency("Orders", delay="1h") as fault, pytest.raises(ReadTimeoutError):
-        place_order(impatient)
+    with chaos.latency("Orders", operation="PutItem", delay="1h") as fault:
+        assert count_orders() == 0
+        with pytest.raises(ReadTimeoutError):
+            place_order(impatient)
     assert fault.fired == 1
 
 
