@@ -13,7 +13,7 @@ from chaosdyn.dynamo.values import Key, key_text
 
 
 class Resource:
-    def __init__(self, keys: KeySchema, limits: Limits, salt: str, whole_keys: bool, now: float) -> None:
+    def __init__(self, keys: KeySchema, limits: Limits, seed: int, whole_keys: bool, now: float) -> None:
         """With `whole_keys`, as under a local index, a partition key is never split by sort key."""
         self.name = limits.index
         self.keys = keys
@@ -24,12 +24,13 @@ class Resource:
         self._grown_to = [0.0, 0.0]
         self._peak = [0.0, 0.0]
         self.grows_at: float | None = None
-        self._set_salt(salt)
+        self._set_seed(seed)
         self.overall = [Bucket(limits.overall(side, 0.0), now) for side in SIDES]
         self.partitions = self._new_partitions(now)
 
-    def _set_salt(self, salt: str) -> None:
-        self._salted = blake2b(f"{salt}\0{self.name}\0".encode(), digest_size=8)
+    def _set_seed(self, seed: int) -> None:
+        # Not by table name, which tests often make up afresh on each run.
+        self._salted = blake2b(f"{seed}\0{self.name}\0".encode(), digest_size=8)
 
     def _new_partitions(self, now: float) -> Partitions:
         limits = self.limits
@@ -48,10 +49,10 @@ class Resource:
         for partition in self.partitions.members:
             yield partition.buckets[side]
 
-    def change(self, limits: Limits, salt: str, now: float) -> None:
+    def change(self, limits: Limits, seed: int, now: float) -> None:
         """Partitions never merge, except that a policy which asks for another layout gets it."""
         old, self.limits = self.limits, limits
-        self._set_salt(salt)
+        self._set_seed(seed)
         if old.settings is not limits.settings and old.partitions([0, 0]) != limits.partitions([0, 0]):
             self._grown_to, self._peak, self.grows_at = [0.0, 0.0], [0.0, 0.0], None
             previous, self.partitions = self.partitions, self._new_partitions(now)

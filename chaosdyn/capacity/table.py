@@ -22,21 +22,21 @@ class TableCapacity:
         self.resources: dict[str, Resource] = {}
         self.window_began = now
         self.calm_after = -inf  # nothing is refused after this time, unless more is taken
-        self._full_queues: dict[Bucket, None] = {}
+        self._full_queues: dict[Bucket, None] = {}  # a set in order; it may hold some that have since drained
+        self._others_open_at = -inf
         self.configure(table, settings, seed, now)
 
     def configure(self, table: Table, settings: CapacitySettings, seed: int, now: float) -> None:
         self.table, self.settings, self.seed = table, settings, seed
-        salt = f"{seed}\0{table.name}"
         has_local_index = len(table.indexes) > len(table.global_indexes)
         old, self.resources = self.resources, {}
         for index in (None, *table.global_indexes):
             limits, keys = Limits.of(table, index, settings), (index or table).keys
             resource = old.get(limits.index)
             if resource is not None and resource.keys == keys:
-                resource.change(limits, salt, now)
+                resource.change(limits, seed, now)
             else:
-                resource = Resource(keys, limits, salt, has_local_index and index is None, now)
+                resource = Resource(keys, limits, seed, has_local_index and index is None, now)
             self.resources[limits.index] = resource
         self._survey()
 
@@ -46,7 +46,7 @@ class TableCapacity:
             for resource in self.resources.values():
                 resource.close_window(self.window_began, now)
             self.window_began = now
-            if now <= self.calm_after:
+            if now <= self.calm_after or self._full_queues:
                 self._survey()
 
     def route(self, charges: Sequence[Charge]) -> list[Draw]:
@@ -57,16 +57,21 @@ class TableCapacity:
             draws.append((resource, resource.partitions.at(position), position, key, units))
         return draws
 
+    def stoppage(self, now: float) -> Limit | None:
+        """The full queue that `refusal` would name for any write at all, if that is certain."""
+        if self._full_queues:
+            queue = max(self._full_queues, key=Bucket.opens_at)
+            if queue.opens_at() >= max(now, self._others_open_at):
+                return queue.limit
+        return None
+
     def refusal(self, draws: Sequence[Draw], side: int, now: float) -> Limit | None:
         """The limit that refuses a call with these draws, if one does."""
         if now > self.calm_after:
             return None
-        buckets: list[Bucket] = []
+        buckets = list(self._full_queues) if side == WRITE else []
         for resource, partition, _, _, _ in draws:
             buckets += (resource.overall[side], partition.buckets[side])
-        if side == WRITE and self._full_queues:
-            self._full_queues = {queue: None for queue in self._full_queues if now <= queue.opens_at()}
-            buckets += self._full_queues
         binding = max(buckets, key=Bucket.opens_at)
         return binding.limit if now <= binding.opens_at() else None
 
@@ -112,9 +117,11 @@ class TableCapacity:
         self.calm_after = max(self.calm_after, bucket.opens_at())
         if self.stops_all_writes(bucket):
             self._full_queues[bucket] = None
+        else:
+            self._others_open_at = max(self._others_open_at, bucket.opens_at())
 
     def _survey(self) -> None:
-        self.calm_after, self._full_queues = -inf, {}
+        self.calm_after, self._full_queues, self._others_open_at = -inf, {}, -inf
         for resource in self.resources.values():
             for side in SIDES:
                 for bucket in resource.buckets(side):

@@ -2,6 +2,7 @@
 
 from cachetools import LRUCache
 
+from chaosdyn.capacity.bucket import Limit
 from chaosdyn.capacity.costs import read_units
 from chaosdyn.capacity.limits import READ, WRITE
 from chaosdyn.capacity.status import ResourceStatus, table_status
@@ -46,15 +47,21 @@ class Admission:
         for action, rule in governed:
             exchange.matched(rule)
             account = self._account(action, rule, now)
-            if in_turn or now <= account.model.calm_after:
-                try:
-                    draws = account.draws(action, units_read(action, 0, False) if in_turn else 0)
-                except Unmodelled as error:
-                    exchange.unmodelled(action.table_name, error.cause)
-                    continue
-                if not _refuses(exchange, action, account, draws, now) and in_turn:
-                    account.model.take(draws, READ, now)
-                    lent.append((account.model, draws))
+            if now > account.model.calm_after and not in_turn:
+                continue
+            if not action.kind.is_read and (limit := account.model.stoppage(now)):
+                _throttle(exchange, action, account, limit)
+                continue
+            try:
+                draws = account.draws(action, units_read(action, 0, False) if in_turn else 0)
+            except Unmodelled as error:
+                exchange.unmodelled(action.table_name, error.cause)
+                continue
+            if limit := account.model.refusal(draws, READ if action.kind.is_read else WRITE, now):
+                _throttle(exchange, action, account, limit)
+            elif in_turn:
+                account.model.take(draws, READ, now)
+                lent.append((account.model, draws))
         for model, draws in lent:
             model.refund(draws, READ)
 
@@ -78,7 +85,8 @@ class Admission:
             except (*MALFORMED, RecursionError):
                 exchange.unmodelled(action.table_name, "malformed_request")
                 continue
-            if now <= account.model.calm_after and _refuses(exchange, action, account, draws, now):
+            if limit := account.model.refusal(draws, WRITE, now):
+                _throttle(exchange, action, account, limit)
                 refused = True
             else:
                 turns = account.model.take(draws, WRITE, now) if in_turn else None
@@ -185,9 +193,6 @@ def _token(exchange: Exchange) -> str:
     return str(exchange.call.params.get("ClientRequestToken") or "")[:36]
 
 
-def _refuses(exchange: Exchange, action: Action, account: Account, draws: list[Draw], now: float) -> bool:
-    limit = account.model.refusal(draws, READ if action.kind.is_read else WRITE, now)
-    if limit is not None:
-        action.throttle = account.throttle(limit)
-        exchange.fired(account.rule)
-    return limit is not None
+def _throttle(exchange: Exchange, action: Action, account: Account, limit: Limit) -> None:
+    action.throttle = account.throttle(limit)
+    exchange.fired(account.rule)

@@ -22,15 +22,23 @@ async def page_size(exchange: Exchange, action: Action, payload: Json) -> int:
     filtered = read.passes is not None if scanned is None else scanned > len(items)
     if filtered or (items and read.project is not None):
         try:
-            if read.queries or (action.statement is not None and action.statement.get("NextToken")):
-                raise Unmodelled("hidden_cost")
-            params = {**unfiltered(action.params), "TableName": action.reference}
-            if scanned:
-                params["Limit"] = scanned
-            items = (await exchange.read(action.kind.value, params, action.table_name, _PURPOSE)).get("Items") or ()
+            items = await _read_again(exchange, action, scanned)
         except Unmodelled as error:
             exchange.unmodelled(action.table_name, error.cause)
     return sum(map(item_size, items))
+
+
+async def _read_again(exchange: Exchange, action: Action, scanned: int | None) -> list[Item]:
+    """The same page, with nothing left out. Raises Unmodelled."""
+    read = action.read()
+    if (action.statement is not None and action.statement.get("NextToken")) or (read.queries and read.limit):
+        raise Unmodelled("hidden_cost")
+    items: list[Item] = []
+    for params in read.queries or (action.params,):
+        bare = unfiltered(params) | {"TableName": action.reference} | ({"Limit": scanned} if scanned else {})
+        page = await exchange.read("Query" if read.queries else action.kind.value, bare, action.table_name, _PURPOSE)
+        items += page.get("Items") or ()
+    return items
 
 
 async def item_sizes(exchange: Exchange, gets: list[Action], payload: Json) -> dict[Action, int]:
