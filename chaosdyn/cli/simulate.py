@@ -47,7 +47,10 @@ def command(source: str, shards: int | None, seeds: int | None, plot: Path | Non
     if as_json:
         click.echo(json.dumps(result, indent=2))
     else:
-        Console(highlight=False).print(render(result))
+        console = Console(highlight=False)
+        with console.capture() as tables:
+            console.print(render(result, console.options.ascii_only))
+        click.echo(tables.get().encode(console.encoding, "replace"), nl=False)
     if plot is not None:
         from chaosdyn.simulate.plot import plot as draw
 

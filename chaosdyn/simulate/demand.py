@@ -21,7 +21,7 @@ from chaosdyn.simulate.workload import Shards, Stream, Workload
 # followed along its sort key in pieces no larger than the second.
 _NEGLIGIBLE = 1 / 1000
 _SORT_PIECE = 1 / 8
-_MOST_SORT_PIECES = 256
+_MOST_SORT_PIECES = 1024  # among all the keys of a leg
 
 # A typical item's values are made of these, so that a charge's key tells which version it came from.
 _OLD, _NEW = "o", "n"
@@ -127,7 +127,7 @@ def _partition_keys(keys: KeySchema, mixes: list[Mix], shards: Shards, least: fl
     for name, mix in zip(keys.names[: keys.hash_size], mixes, strict=False):
         values = mix.common
         if name == shards.attribute and shards.count > 1:
-            values = [(value, share / shards.count) for value, share in values if share / shards.count >= least]
+            values = [(value, share / shards.count) for value, share in values[: ceil(MOST_KEYS / shards.count)]]
             values = [(f"{value}#{shard}", share) for value, share in values for shard in range(shards.count)]
         combined = []
         for key, share in found:
@@ -144,8 +144,9 @@ def _sort_points(mixes: list[Mix], share: float, partitions: float) -> list[tupl
     if not mixes or mixes[0].pattern in ("rising", "falling"):
         return []
     load = share * partitions
-    values = mixes[0].common[:_MOST_SORT_PIECES]
+    most = ceil(share * _MOST_SORT_PIECES)
+    values = mixes[0].common[:most]
     points = [(crc32(value.encode()) / 2**32, part * share) for value, part in values if part * load > _SORT_PIECE]
     rest = share - sum(part for _, part in points)
-    pieces = min(_MOST_SORT_PIECES, ceil(rest * partitions / _SORT_PIECE - 1e-9))
+    pieces = min(most, ceil(rest * partitions / _SORT_PIECE - 1e-9))
     return points + [((piece + 0.5) / pieces, rest / pieces) for piece in range(pieces)]

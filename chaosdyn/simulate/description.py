@@ -66,17 +66,29 @@ class Description(_Resource):
     GlobalSecondaryIndexes: list[_Index] | None = Field(None, max_length=100)
     LocalSecondaryIndexes: list[_Index] | None = Field(None, max_length=100)
 
-    @model_validator(mode="before")
-    @classmethod
-    def _unwrap(cls, data: Any) -> Any:
-        """The CLI wraps it in `Table`, or after create-table and update-table in `TableDescription`."""
-        if isinstance(data, dict):
-            return next((value for key, value in data.items() if fold(key) in ("table", "tabledescription")), data)
-        return data
-
     def table(self) -> schema.Table:
         """Every key is taken for a string: only its size and how common it is matter here."""
         parts = [self, *(self.GlobalSecondaryIndexes or ()), *(self.LocalSecondaryIndexes or ())]
         names = [element.AttributeName for part in parts for element in part.KeySchema]
         definitions = [{"AttributeName": name, "AttributeType": "S"} for name in names]
         return schema.Table.parse(self.model_dump() | {"TableArn": self.TableName, "AttributeDefinitions": definitions})
+
+
+class DescriptionFile(Model):
+    """The CLI wraps a description in `Table`, or after create-table and update-table in `TableDescription`."""
+
+    Table: Description | None = None
+    TableDescription: Description | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _find(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        wrappers = {fold(name) for name in cls.model_fields}
+        return {key: value for key, value in data.items() if fold(key) in wrappers and value} or {"Table": data}
+
+    def description(self) -> Description:
+        description = self.Table or self.TableDescription
+        assert description is not None
+        return description

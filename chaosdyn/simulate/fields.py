@@ -1,13 +1,14 @@
 """Names as a workload and a table's description give them."""
 
 from typing import Annotated
+from unicodedata import category
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 
-def _printable(text: str) -> str:
-    if not text.isprintable():
-        raise ValueError(f"{text!a} holds a character that can't be printed")
+def _plain(text: str) -> str:
+    if any(category(character) == "Cc" for character in text):
+        raise ValueError(f"{text!a} holds a control character")
     return text
 
 
@@ -16,7 +17,5 @@ def listed(value: object) -> object:
     return value if isinstance(value, list) else [value]
 
 
-Name = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=255), AfterValidator(_printable)
-]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=255), AfterValidator(_plain)]
 KeyNames = Annotated[list[Name], BeforeValidator(listed), Field(min_length=1, max_length=4)]

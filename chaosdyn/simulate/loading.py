@@ -9,7 +9,7 @@ from chaosdyn.policy.loading import MOST_MISTAKES, PolicyError, read_yaml
 from chaosdyn.policy.model import fold
 from chaosdyn.policy.rule import glob_matches
 from chaosdyn.policy.yaml_data import Document, Place
-from chaosdyn.simulate.description import Description
+from chaosdyn.simulate.description import DescriptionFile
 from chaosdyn.simulate.workload import Stream, Workload
 
 EXAMPLES = Path(__file__).parent / "examples"
@@ -32,8 +32,10 @@ def load_workload(name_or_path: str) -> tuple[Workload, Table]:
     path = find_workload(name_or_path)
     workload = read_yaml(Workload, path)
     source = workload.table
-    description = read_yaml(Description, path.parent / source.file) if source.file else source.described()
-    table = description.table()
+    if source.file:
+        table = read_yaml(DescriptionFile, path.parent / source.file).description().table()
+    else:
+        table = source.described().table()
     if mistakes := list(_mistakes(workload, table))[:MOST_MISTAKES]:
         document = Document(path.read_bytes())
         raise PolicyError("\n".join(f"{path}:{document.line_of(place)}: {message}" for place, message in mistakes))

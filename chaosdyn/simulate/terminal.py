@@ -13,10 +13,10 @@ _PHASE_NAMES = {"launch_day": "on launch day", "after_splits": "after splits"}
 _BAR = 16
 
 
-def render(answer: Json) -> RenderableType:
+def render(answer: Json, ascii_only: bool) -> RenderableType:
     parts: list[RenderableType] = [_verdict(answer), "", _facts(answer), "", _resources(answer)]
     if answer["shards"]["attribute"] is not None:
-        parts += ["", _sweep(answer)]
+        parts += ["", _sweep(answer, "#" if ascii_only else "█")]
     return Group(*parts)
 
 
@@ -44,7 +44,7 @@ def _facts(answer: Json) -> Table:
         rows.append(("First throttle", f"{when}: {_limit(first)}"))
         rows.append(("Throttled", f"{_percent(answer['throttled_share'])} of calls, and {_percent(last)} at the end"))
     rows.append(("Peak index lag", _time(answer["peak_lag_seconds"])))
-    for phase, label in zip(PHASES, ("Fewest shards", ""), strict=True):
+    for phase, label in zip(PHASES, ("Fewest write shards", ""), strict=True):
         count, obstacle = answer["fewest_shards"][phase], answer["obstacles"][phase]
         found = f"none will do:\n{_limit(obstacle)}" if obstacle else "1 (no sharding)" if count == 1 else count
         rows.append((label, f"{_PHASE_NAMES[phase]}, {found}"))
@@ -77,7 +77,7 @@ def _resources(answer: Json) -> Table:
     return table
 
 
-def _sweep(answer: Json) -> Table:
+def _sweep(answer: Json, block: str) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     table.add_column(Text(f"Shards of {answer['shards']['attribute']}"), justify="right")
     for phase in PHASES:
@@ -85,7 +85,7 @@ def _sweep(answer: Json) -> Table:
     for row in answer["sweep"]:
         cells = [
             Text(
-                f"{row[phase]:>4.0%} {'█' * round(row[phase] * _BAR)}",
+                f"{row[phase]:>4.0%} {block * round(row[phase] * _BAR)}",
                 "green" if row[phase] >= answer["confidence"] - 1e-9 else "yellow" if row[phase] else "red",
             )
             for phase in PHASES

@@ -78,6 +78,7 @@ class TableSource(Model):
 
 class Stream(Model):
     name: Name | None = None
+    """A label for whoever reads the workload."""
     operation: Literal["put", "update", "delete", "get", "query"]
     rate: PerSecond
     """Items a second, or queries."""
