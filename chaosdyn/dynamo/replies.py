@@ -1,8 +1,7 @@
 """Replies, from the backend or of our own making."""
 
 import gzip
-import os
-from base64 import b32hexencode
+import random
 from typing import Self
 from zlib import crc32
 
@@ -15,6 +14,7 @@ type Headers = list[tuple[bytes, bytes]]
 SERVICE = "com.amazonaws.dynamodb.v20120810#"
 VALIDATION = "com.amazon.coral.validate#ValidationException"
 
+_REQUEST_ID_DIGITS = b"0123456789ABCDEFGHIJKLMNOPQRSTUV" * 8  # one for each byte
 _REQUEST_ID_SUFFIX = b"VV4KQNSO5AEMVJF66Q9ASUAAJG"
 _CONTENT_TYPE = (b"Content-Type", b"application/x-amz-json-1.0")
 
@@ -33,7 +33,7 @@ class Reply:
     @classmethod
     def of(cls, payload: Json, status: int = 200) -> Self:
         body = orjson.dumps(payload)
-        request_id = b32hexencode(os.urandom(20))[:26] + _REQUEST_ID_SUFFIX
+        request_id = random.randbytes(26).translate(_REQUEST_ID_DIGITS) + _REQUEST_ID_SUFFIX
         headers = [_CONTENT_TYPE, (b"x-amzn-RequestId", request_id), (b"x-amz-crc32", b"%d" % crc32(body))]
         reply = cls(status, headers, body)
         reply._payload = payload
