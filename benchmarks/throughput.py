@@ -157,19 +157,23 @@ class Bench:
 
 
 async def _offer(url, per_second, settle, seconds):
-    """Writes at a steady rate, whatever the replies. Returns how many a second were accepted once settled."""
+    """Writes at a steady rate, with no retries. Returns how many a second were accepted once settled."""
     pool = Pool(Origin.parse(url), None)
     headers = {name.encode(): value.encode() for name, value in HEADERS.items()}
     headers |= {b"Host": b"localhost", b"X-Amz-Target": b"DynamoDB_20120810.PutItem"}
     requests = [post(b"/", headers, json.dumps(body).encode()) for body in PUTS]
-    began, replies = monotonic(), []
-    for number in range(per_second * (settle + seconds)):
-        await asyncio.sleep(max(0, began + number / per_second - monotonic()))
-        replies.append(asyncio.ensure_future(pool.send(requests[number % len(requests)], 10)))
-    settled = (await asyncio.gather(*replies))[per_second * settle :]
+    began, schedule, accepted = monotonic(), iter(range(per_second * (settle + seconds))), []
+
+    async def write():
+        for number in schedule:
+            await asyncio.sleep(max(0, began + number / per_second - monotonic()))
+            if (await pool.send(requests[number % len(requests)], 10)).status == 200:
+                accepted.append(number)
+
+    await asyncio.gather(*(write() for _ in range(32)))
     require(monotonic() - began < 1.02 * (settle + seconds), "the load fell behind its schedule")
     pool.close()
-    return sum(reply.status == 200 for reply in settled) / seconds
+    return sum(number >= per_second * settle for number in accepted) / seconds
 
 
 def main():

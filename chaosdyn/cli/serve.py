@@ -34,9 +34,17 @@ class _Duration(click.ParamType[float]):
             self.fail(str(error), param, ctx)
 
 
+class _Option(click.Option):
+    @override
+    def resolve_envvar_value(self, ctx: click.Context) -> str | None:
+        # For a service named chaosdyn, Kubernetes sets CHAOSDYN_PORT=tcp://... in every pod.
+        value = super().resolve_envvar_value(ctx)
+        return None if value and value.startswith("tcp://") else value
+
+
 def _option[F: Callable[..., None]](flag: str, *name: str, **attributes: Any) -> Callable[[F], F]:
     """Every option can also be set in the environment: --admin-port as CHAOSDYN_ADMIN_PORT."""
-    return click.option(flag, *name, envvar=f"CHAOSDYN_{flag[2:].upper().replace('-', '_')}", **attributes)
+    return click.option(flag, *name, cls=_Option, envvar=f"CHAOSDYN_{flag[2:].upper().replace('-', '_')}", **attributes)
 
 
 def _timeout[F: Callable[..., None]](flag: str, default: float, text: str) -> Callable[[F], F]:

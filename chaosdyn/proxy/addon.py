@@ -64,9 +64,8 @@ class Chaosdyn:
             sys.exit(f"chaosdyn: {error}")
         self._service = service
         self._doors.open(service)
-        port = ctx.master.addons.get("proxyserver").listen_addrs()[0][1]
         # Not logged: it may show a token that we made up.
-        print(banner(service, port, write_ca_bundle() if settings.forward else None), flush=True)
+        print(banner(service, settings.port, write_ca_bundle() if settings.forward else None), flush=True)
 
     async def _stop(self) -> None:
         if self._service is not None:
@@ -100,6 +99,7 @@ def _settings() -> Settings:
         door="hooks",
         # By default mitmproxy listens everywhere. Without tokens, the doors then turn other machines away.
         host=modes[0].listen_host(options.listen_host) or Settings.host,
+        port=ctx.master.addons.get("proxyserver").listen_addrs()[0][1],
         admin_port=options.chaosdyn_admin_port,
         journal=Path(options.chaosdyn_journal) if options.chaosdyn_journal else None,
         aws_endpoint=options.chaosdyn_aws_endpoint,

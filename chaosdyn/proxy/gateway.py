@@ -37,7 +37,10 @@ class Gateway:
         """Never raises. A door must let it finish even if the client has gone, as a write may be under way."""
         self._in_flight += 1
         try:
-            call = self._admit(request, peer)
+            operation, label = self.screen(request, peer)
+            call = Call(operation, request.body, identify(request.headers, label, self.route.has_tenants))
+            if len(request.body) > limits.MOST_NESTING:
+                limits.check_nesting(call)
             upstream = self.route.upstream_for(call, request, peer)
             request.event = event = await self._engine.run(call, upstream)
             return event.reply
@@ -49,6 +52,27 @@ class Gateway:
             return server_error("chaosdyn: internal error; see the proxy's log")
         finally:
             self._in_flight -= 1
+
+    def screen(self, request: Request, peer: Peer) -> tuple[str, str]:
+        """Judges a request by its head. Returns its operation and its caller's label, or raises Refusal."""
+        headers = request.headers
+        try:
+            if self.draining or peer.surplus:
+                self._check_room(peer)
+            if sum(map(len, headers.values())) + len(request.path) > limits.MOST_HEADER_BYTES:
+                raise limits.headers_too_large()
+            if b"upgrade" in headers or headers.get(b"transfer-encoding", b"chunked").lower() != b"chunked":
+                raise limits.malformed("only HTTP/1.1 is served, with a plain or chunked body")
+            if peer.destination is not None:
+                label = peer.label
+            elif self.forward or request.path[:1] != b"/":
+                raise self._wrong_mode()
+            else:
+                label = self.access.check_request(request.path, headers.get(b"host"), headers.get(b"origin"))
+            return _operation(request.method, headers.get(b"x-amz-target", b"")), label
+        except Refusal:
+            request.keep_alive = False
+            raise
 
     def connect(self, peer: Peer, destination: Origin, authorization: bytes | None) -> Reply | None:
         """Judges a CONNECT. None lets it through."""
@@ -80,30 +104,6 @@ class Gateway:
                     await asyncio.sleep(0.02)
         except TimeoutError:
             log.warning("Stopping with %d calls still under way", self._in_flight)
-
-    def _admit(self, request: Request, peer: Peer) -> Call:
-        headers = request.headers
-        try:
-            if self.draining or peer.surplus:
-                self._check_room(peer)
-            if sum(map(len, headers.values())) + len(request.path) > limits.MOST_HEADER_BYTES:
-                raise limits.headers_too_large()
-            if b"upgrade" in headers or headers.get(b"transfer-encoding", b"chunked").lower() != b"chunked":
-                raise limits.malformed("only HTTP/1.1 is served, with a plain or chunked body")
-            if peer.destination is not None:
-                label = peer.label
-            elif self.forward or request.path[:1] != b"/":
-                raise self._wrong_mode()
-            else:
-                label = self.access.check_request(request.path, headers.get(b"host"), headers.get(b"origin"))
-            operation = _operation(request.method, headers.get(b"x-amz-target", b""))
-        except Refusal:
-            request.keep_alive = False
-            raise
-        call = Call(operation, request.body, identify(headers, label, self.route.has_tenants))
-        if len(request.body) > limits.MOST_NESTING:
-            limits.check_nesting(call)
-        return call
 
     def _check_room(self, peer: Peer) -> None:
         if self.draining:

@@ -21,6 +21,9 @@ CONNECT_SECONDS = 5.0
 IDLE_SECONDS = 4.0
 _SWEEP_SECONDS = 0.1
 
+# Shared, as each read is parsed at once. Without it, every read of a TLS connection would allocate as much.
+_BUFFER = memoryview(bytearray(256 * 1024))
+
 _FRAMING = frozenset((b"content-length", b"transfer-encoding", b"connection", b"keep-alive"))
 
 
@@ -70,7 +73,7 @@ class Pool:
         self._sweeper = asyncio.get_running_loop().call_later(_SWEEP_SECONDS, self._sweep) if self.connections else None
 
 
-class _Connection(asyncio.Protocol):
+class _Connection(asyncio.BufferedProtocol):
     _transport: asyncio.Transport
 
     def __init__(self, pool: Pool, loop: asyncio.AbstractEventLoop) -> None:
@@ -109,12 +112,16 @@ class _Connection(asyncio.Protocol):
         self._pool.connections.add(self)
 
     @override
-    def data_received(self, data: bytes) -> None:
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return _BUFFER
+
+    @override
+    def buffer_updated(self, nbytes: int) -> None:
         if self._waiter is None:
             self.end("spoke out of turn")
             return
         try:
-            self._parser.feed_data(data)
+            self._parser.feed_data(_BUFFER[:nbytes])
         except (HttpParserError, HttpParserUpgrade):
             self.end("sent a reply that is not HTTP")
 
@@ -127,6 +134,7 @@ class _Connection(asyncio.Protocol):
     @override
     def connection_lost(self, exc: Exception | None) -> None:
         self.end("dropped the connection before it answered")
+        del self._parser  # it refers back to us, and would keep the TLS state until the next collection
 
     def on_header(self, name: bytes, value: bytes) -> None:
         lowered = name.lower()

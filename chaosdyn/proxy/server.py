@@ -55,7 +55,7 @@ async def _serve(service: Service, on_ready: OnReady, exit_with_stdin: bool) -> 
         stop = _on_signals(exit_with_stdin)
         # What is loaded by now lives for ever, and a call leaves few cycles: spare the collector both.
         gc.freeze()
-        gc.set_threshold(20_000, 20, 100)
+        gc.set_threshold(10_000)
         on_ready(service, listener.sockets[0].getsockname()[1], ca_bundle)
         await stop.wait()
         log.info("Shutting down")

@@ -16,7 +16,7 @@ from chaosdyn.proxy.access import Access, Tokens
 from chaosdyn.proxy.aws.hosts import is_aws_host
 from chaosdyn.proxy.emulator import Emulator
 from chaosdyn.proxy.gateway import Gateway
-from chaosdyn.proxy.origin import Origin
+from chaosdyn.proxy.origin import Origin, is_loopback
 from chaosdyn.proxy.route import LocalRoute, Route, trusted_roots, verifying
 from chaosdyn.proxy.settings import Settings, StartupError
 
@@ -86,7 +86,7 @@ class Service:
             return route, safeguard
         if settings.aws_endpoint or settings.tables:
             raise StartupError("--aws-endpoint and --table apply only to --upstream aws")
-        origin = self._emulator.origin if self._emulator else _local_origin(settings.upstream or "")
+        origin = self._emulator.origin if self._emulator else _local_origin(settings)
         tls = verifying(trusted_roots()) if origin.scheme == "https" else None
         return LocalRoute(origin, settings.upstream_timeout, tls), None
 
@@ -105,9 +105,9 @@ def _load(name_or_path: str | None) -> tuple[Policy, Path | None]:
         raise StartupError(str(error)) from None
 
 
-def _local_origin(url: str) -> Origin:
+def _local_origin(settings: Settings) -> Origin:
     try:
-        origin = Origin.parse(url)
+        origin = Origin.parse(settings.upstream or "")
     except ValueError as error:
         raise StartupError(f"--upstream takes a URL or 'aws': {error}") from None
     if is_aws_host(origin.host):
@@ -115,4 +115,6 @@ def _local_origin(url: str) -> Origin:
             f"{origin.host} is AWS: use --upstream aws, which has the safeguards for it "
             "(and --aws-endpoint for a VPC endpoint)"
         )
+    if is_loopback(origin.host) and origin.port == settings.port:
+        raise StartupError(f"the proxy and its backend can't both be on port {origin.port}: choose another --port")
     return origin

@@ -15,7 +15,7 @@ from mitmproxy.io import read_flows_from_paths
 
 from tests.support.processes import ROOT, free_port, running, wait_until
 from tests.support.proxy import Proxy
-from tests.support.scripted_backend import ask, request
+from tests.support.scripted_backend import Connection, ask, request
 from tests.support.tables import create_table, item
 
 
@@ -29,10 +29,10 @@ def command(tool, directory, policy, mode, *arguments):
 
 
 @contextmanager
-def mitm(tool, directory, policy, upstream, *arguments, env=os.environ):
+def mitm(tool, directory, policy, upstream, *arguments, env=os.environ, mode=None):
     port, admin_port, output = free_port(), free_port(), directory / "output"
     arguments += ("--set", f"chaosdyn_admin_port={admin_port}")
-    words = command(tool, directory, policy, f"reverse:{upstream}@127.0.0.1:{port}", *arguments)
+    words = command(tool, directory, policy, f"{mode or f'reverse:{upstream}'}@127.0.0.1:{port}", *arguments)
     with (
         output.open("w") as file,
         running(words, stdout=file, stderr=file, env={**env, "PYTHONUNBUFFERED": "1"}) as process,
@@ -107,6 +107,17 @@ def test_in_front_of_aws_flows_and_logs_hold_no_token_credential_or_item(aws, tm
         assert b"DynamoDB_20120810.Scan" in saved
         for text in ("the-item-value", "the-session-token", *tokens.values(), *credentials.values(), *caller.values()):
             assert text.encode() not in saved, (name, text)
+
+
+def test_mitmdumps_regular_mode_is_forward_mode(backend, tmp_path):
+    host, arguments = "dynamodb.us-east-1.amazonaws.com", ("--set", f"chaosdyn_upstream={backend.url}")
+    with mitm("mitmdump", tmp_path, {}, backend.url, *arguments, mode="regular") as proxy:
+        with Connection(proxy.url) as connection:
+            assert connection.ask(f"CONNECT {host}:443 HTTP/1.1\r\n\r\n".encode()).start == 200
+            connection.start_tls(host, tmp_path / "chaosdyn-ca-bundle.pem")
+            assert connection.ask(request(b"hello", host=host)).body == b"hello"
+        assert ask(proxy.url, request(path=f"{backend.url}/")).start == 403
+    assert len(backend.requests) == 1
 
 
 def test_a_bad_policy_stops_mitmdump(tmp_path):

@@ -14,6 +14,7 @@ import psutil
 import pytest
 from botocore.config import Config
 
+from chaosdyn.cli import serve
 from tests.support.certificates import loopback_certificate
 from tests.support.processes import free_port, is_listening, running, wait_until
 from tests.support.proxy import serving
@@ -113,6 +114,11 @@ def test_forward_mode_over_tls_leads_an_unmodified_app_to_a_local_backend(backen
         table, large = create_table(app), item(pk="a", data="x" * 300_000)
         app.put_item(TableName=table, Item=large)
         assert app.scan(TableName=table)["Items"] == proxy.direct.scan(TableName=table)["Items"] == [large]
+
+
+def test_the_variables_that_kubernetes_sets_are_not_taken_for_settings(monkeypatch):
+    monkeypatch.setenv("CHAOSDYN_PORT", "tcp://192.0.2.1:80")
+    assert serve.command.make_context("serve", []).params["port"] == 8000
 
 
 def test_help_loads_nothing_heavy():

@@ -18,6 +18,7 @@ LOCAL = "http://127.0.0.1:9"
         ({"upstream": "HTTP://vpce-1.dynamodb.eu-west-1.vpce.AMAZONAWS.com.:80/"}, "use --upstream aws"),
         ({"upstream": "localhost:8000"}, "takes a URL or 'aws'"),
         ({"upstream": "http://localhost:port"}, "takes a URL or 'aws'"),
+        ({"upstream": "http://localhost:8000"}, "both be on port 8000"),
         ({"upstream": LOCAL, "aws_endpoint": LOCAL}, "only to --upstream aws"),
         ({"upstream": LOCAL, "policy": "no-such-policy.yaml"}, "no-such-policy"),
         ({"upstream": "aws", "aws_endpoint": LOCAL}, "needs a --policy"),

@@ -13,7 +13,6 @@ from chaosdyn.dynamo.unmodelled import Unmodelled
 from chaosdyn.engine.upstream import Upstream
 from chaosdyn.proxy.aws.accounts import signer_of
 from chaosdyn.proxy.aws.credentials import Identity
-from chaosdyn.proxy.aws.hosts import is_dynamodb_host
 from chaosdyn.proxy.aws.scope import Scope, is_ambiguous
 from chaosdyn.proxy.aws.signing import signed_headers
 from chaosdyn.proxy.messages import Fields, Peer, Request
@@ -31,7 +30,7 @@ class AwsRoute(Route):
         super().__init__(origin, seconds, tls)
         self._tls = tls
         self._identity = identity
-        self._scope = scope
+        self.scope = scope
         self._region, self._account = scope.arn_prefix.split(":")[3:5]
 
     @override
@@ -49,7 +48,7 @@ class SigningRoute(AwsRoute):
 
     @override
     def upstream_for(self, call: Call, request: Request, peer: Peer) -> Upstream:
-        self._scope.check(call)
+        self.scope.check(call)
         theirs = request.headers
         return _Resigned(self, call.operation, {name: theirs[name] for name in _HARMLESS if name in theirs})
 
@@ -69,7 +68,7 @@ class ForwardRoute(AwsRoute):
             # With no actions left, no rule matches it and nothing is read for it.
             call.actions, call.shape, call.problem = [], Shape.OTHER, cause
         assert peer.destination is not None
-        return _Untouched(self, self._pool_for(peer.destination), request, is_ours=cause is None)
+        return _Untouched(self, self._pool_for(peer.destination), request, call)
 
     @override
     def close(self) -> None:
@@ -81,14 +80,14 @@ class ForwardRoute(AwsRoute):
         signer = signer_of(request.headers.get(b"authorization", b"")) if request.path == b"/" else None
         if signer is None or (signer.account != self._account and signer.key_id != self._identity.keys.key_id):
             return "unknown_account"
-        if signer.region != self._region or not all(self._scope.is_home(a.reference) for a in call.actions):
+        if signer.region != self._region or not all(self.scope.is_home(a.reference) for a in call.actions):
             return "foreign_table"
         if call.actions and (b"content-encoding" in request.headers or is_ambiguous(call)):
             return "ambiguous_call"
         return None
 
     def _pool_for(self, destination: Origin) -> Pool:
-        if self.pinned or not is_dynamodb_host(destination.host):
+        if self.pinned:
             return self.pool
         pool = self._pools.get(destination)
         if pool is None:
@@ -113,20 +112,20 @@ class _Resigned:
 
 
 class _Untouched:
-    __slots__ = ("_is_ours", "_pool", "_request", "_route")
+    __slots__ = ("_call", "_pool", "_request", "_route")
     can_edit = False
 
-    def __init__(self, route: AwsRoute, pool: Pool, request: Request, is_ours: bool) -> None:
+    def __init__(self, route: AwsRoute, pool: Pool, request: Request, call: Call) -> None:
         self._route = route
         self._pool = pool
         self._request = request
-        self._is_ours = is_ours
+        self._call = call
 
     def forward(self, body: bytes) -> Awaitable[Reply]:
         request = self._request
         return self._pool.send(post(request.path, end_to_end(request.headers), body), self._route.seconds)
 
     def read(self, operation: str, body: bytes) -> Awaitable[Reply]:
-        if not self._is_ours:
-            raise Unmodelled("unknown_account")
+        if not any(self._route.scope.has_table(action.reference) for action in self._call.actions):
+            raise Unmodelled("table_not_named")
         return self._route.send_signed(operation, body, _OWN, self._route.read_seconds)

@@ -3,7 +3,6 @@
 We judge our own reading of a body and then sign its bytes, so whatever AWS might read another way is refused.
 """
 
-import json
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -11,14 +10,18 @@ from functools import lru_cache
 import orjson
 
 from chaosdyn.dynamo.calls import DATA_OPERATIONS, Call
-from chaosdyn.dynamo.values import Json
 from chaosdyn.policy.rule import glob_matches
 from chaosdyn.proxy.messages import Refusal
 
 _TABLE_NAME = re.compile(r"[A-Za-z0-9_.-]{1,255}")
 _WILDCARDS = re.compile(r"\[!?.[^]]*]|[*?]")
 _OPERATION = re.compile(r"[A-Za-z]{1,64}")
-_LISTS_OF_REQUESTS = ("TransactItems", "Statements", "TransactStatements")
+_LISTS_OF_REQUESTS = {
+    "TransactGetItems": "TransactItems",
+    "TransactWriteItems": "TransactItems",
+    "BatchExecuteStatement": "Statements",
+    "ExecuteTransaction": "TransactStatements",
+}
 
 
 def is_glob(pattern: str) -> bool:
@@ -34,11 +37,11 @@ class Scope:
     def __init__(self, patterns: Sequence[str], arn_prefix: str) -> None:
         self.patterns = patterns
         self.arn_prefix = arn_prefix  # arn:aws:dynamodb:REGION:ACCOUNT:table/
-        self._has_table = lru_cache(maxsize=1024)(self._has_table_uncached)
+        self.has_table = lru_cache(maxsize=1024)(self._has_table)
 
     def includes(self, pattern: str) -> bool:
         """Whether a rule for `pattern` can only touch tables in scope."""
-        return pattern in self.patterns or self._has_table(pattern)
+        return pattern in self.patterns or self.has_table(pattern)
 
     def is_home(self, reference: str) -> bool:
         """Whether a table's name or ARN lies in the proxy's own account and region."""
@@ -58,12 +61,12 @@ class Scope:
                 raise Refusal("unreadable_call", "can't tell which tables this call touches")
             if not self.is_home(reference):
                 raise Refusal("foreign_table", "a table's ARN names another account or region than the proxy's")
-            if not self._has_table(reference):
+            if not self.has_table(reference):
                 name = reference.removeprefix(self.arn_prefix)
                 table = f"table {name}" if _TABLE_NAME.fullmatch(name) else "this table"
                 raise Refusal("table_not_named", f"{table} was not named when the proxy started; see --table")
 
-    def _has_table_uncached(self, reference: str) -> bool:
+    def _has_table(self, reference: str) -> bool:
         name = reference.removeprefix(self.arn_prefix)
         return _TABLE_NAME.fullmatch(name) is not None and any(glob_matches(p, name) for p in self.patterns)
 
@@ -77,30 +80,18 @@ def _references(call: Call) -> Iterable[object]:
 
 
 def is_ambiguous(call: Call) -> bool:
-    """Whether a decoded call repeats a member, or one that names a table in another letter case."""
+    """Whether a decoded call repeats a member, or has two that could name a table and differ only in letter case."""
     params = call.params
-    requests = [params]
-    for name in _LISTS_OF_REQUESTS:
-        if isinstance(entries := params.get(name), list):
-            requests += [entry for entry in entries if isinstance(entry, dict)]
-    requests += [inner for entry in requests[1:] for inner in entry.values() if isinstance(inner, dict)]
-    if any(len({name.casefold() for name in request}) < len(request) for request in requests):
+    if _has_twins(params):
         return True
-    # A repeated member would have been lost in decoding, so a body that we can write back exactly has none.
-    if orjson.dumps(params) == call.body:
-        return False
-    try:
-        _STRICT.decode(call.body.decode())
-    except ValueError:
+    listed = _LISTS_OF_REQUESTS.get(call.operation)
+    if listed and any(_has_twins(part) for entry in params[listed] for part in (entry, *entry.values())):
         return True
-    return False
+    # Decoding drops all but one of a repeated member, and with it the quotes around its name.
+    body = call.body
+    quotes = body.count(b'"') + (body.replace(rb"\\", b"").count(rb"\u0022") if rb"\u0022" in body else 0)
+    return orjson.dumps(params).count(b'"') != quotes
 
 
-def _refuse_repeats(members: list[tuple[str, object]]) -> Json:
-    unique = dict(members)
-    if len(unique) < len(members):
-        raise ValueError
-    return unique
-
-
-_STRICT = json.JSONDecoder(object_pairs_hook=_refuse_repeats)
+def _has_twins(request: object) -> bool:
+    return isinstance(request, dict) and len(set(map(str.casefold, request))) < len(request)

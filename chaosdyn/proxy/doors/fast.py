@@ -6,7 +6,7 @@ rest of a call, so the layer then puts its own protocol on the socket, and hands
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import suppress
+from functools import partial
 from time import time
 from typing import override
 
@@ -23,6 +23,7 @@ from chaosdyn.proxy.messages import Peer, Refusal, Request
 
 _LINGER_SECONDS = 5
 _TLS_READ_BYTES = 65536
+_TLS_DATA_RECORD = b"\x17\x03\x03"  # then its length, in two bytes
 _STATUS_LINES = {status: f"HTTP/1.1 {status} {RESPONSES.get(status, '')}".encode() for status in range(1000)}
 
 
@@ -66,7 +67,7 @@ class _Connection(asyncio.Protocol):
         self._gateway = gateway
         self._peer = peer
         self._loop = asyncio.get_running_loop()
-        self._parser = RequestParser()
+        self._parser = RequestParser(partial(gateway.screen, peer=peer))
         self._task: asyncio.Task[None] | None = None
         self._busy = False
         self._reading = True
@@ -164,19 +165,27 @@ class _Connection(asyncio.Protocol):
 
 
 def _decrypt(session: SSL.Connection, data: bytes) -> bytes:
+    if not data:
+        return data
+    session.bio_write(data)
     parts = []
-    if data:
-        session.bio_write(data)
-    with suppress(SSL.WantReadError, SSL.ZeroReturnError):
-        while True:
-            parts.append(session.recv(_TLS_READ_BYTES))
+    try:
+        parts.append(session.recv(_TLS_READ_BYTES))
+        # Most calls come as one whole record, and then asking for more would only cost an exception.
+        if not (data.startswith(_TLS_DATA_RECORD) and int.from_bytes(data[3:5]) == len(data) - 5):
+            while True:
+                parts.append(session.recv(_TLS_READ_BYTES))
+    except (SSL.WantReadError, SSL.ZeroReturnError):
+        pass
     return b"".join(parts)
 
 
 def _encrypt(session: SSL.Connection, data: bytes) -> bytes:
     session.sendall(data)
     parts = [session.bio_read(_TLS_READ_BYTES)]
-    with suppress(SSL.WantReadError):
+    try:
         while len(parts[-1]) == _TLS_READ_BYTES:
             parts.append(session.bio_read(_TLS_READ_BYTES))
+    except SSL.WantReadError:
+        pass
     return b"".join(parts)

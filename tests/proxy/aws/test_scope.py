@@ -1,9 +1,11 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from chaosdyn.dynamo.calls import Call, Caller
-from chaosdyn.proxy.aws.scope import Scope, is_too_wide
+from chaosdyn.proxy.aws.scope import Scope, is_ambiguous, is_too_wide
 from chaosdyn.proxy.messages import Refusal
 
 ARN = "arn:aws:dynamodb:us-east-1:123456789012:table/"
@@ -91,6 +93,24 @@ def test_a_member_given_twice_is_refused(operation, body):
 )
 def test_what_we_cannot_read_is_refused(operation, body):
     assert verdict(operation, body) == "unreadable_call"
+
+
+strings = st.lists(st.sampled_from(["a", r"\u0061", r"\"", r"\u0022", r"\\", "u0022", r"\u005c"]), max_size=3).map(
+    lambda parts: f'"{"".join(parts)}"'
+)
+documents = st.recursive(
+    strings | st.just("1"),
+    lambda inner: st.lists(st.tuples(strings, inner).map(" : ".join), max_size=3).map(lambda m: f"{{{','.join(m)}}}"),
+    max_leaves=6,
+)
+
+
+@given(documents)
+def test_repeats_are_found_however_they_are_escaped(document):
+    objects = []
+    json.loads(document, object_pairs_hook=objects.append)
+    call = Call("PutItem", f'{{"TableName": "Orders", "Item": {document}}}'.encode(), Caller())
+    assert is_ambiguous(call) == any(len(dict(members)) < len(members) for members in objects)
 
 
 def test_an_items_attributes_may_differ_only_in_case():

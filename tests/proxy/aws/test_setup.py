@@ -5,10 +5,16 @@ import time
 
 import pytest
 
+from chaosdyn.dynamo.calls import Call, Caller
+from chaosdyn.dynamo.unmodelled import Unmodelled
 from chaosdyn.policy.loading import validate
 from chaosdyn.policy.schema import NewRule, Policy
 from chaosdyn.proxy.aws.setup import connect
+from chaosdyn.proxy.aws.signing import Keys, signed_headers
 from chaosdyn.proxy.banner import banner
+from chaosdyn.proxy.messages import Peer, Request
+from chaosdyn.proxy.origin import Origin
+from chaosdyn.proxy.pool import Pool
 from chaosdyn.proxy.service import Service
 from chaosdyn.proxy.settings import Settings, StartupError
 from tests.support.signed_moto import ACCOUNT
@@ -98,6 +104,27 @@ def test_expiry_survives_a_restart_and_an_edit_but_not_a_reset(start):
     before = time.time()
     expired.engine.reset()
     assert start().engine.expires_at >= before + 3600
+
+
+def test_forward_mode_dials_the_host_that_was_asked_for_and_reads_only_named_tables(start, reader, monkeypatch):
+    route, dialled = start(forward=True).route, []
+    monkeypatch.setattr(Pool, "send", lambda pool, *_: dialled.append(pool.origin))  # so nothing is dialled
+    route.pinned = False
+    peer = Peer()
+    peer.destination = Origin("https", "dynamodb.eu-west-1.amazonaws.com", 443)
+
+    def upstream(table, region="us-east-1"):
+        keys, body = Keys(*reader.values(), None), json.dumps({"TableName": table}).encode()
+        request = Request(b"POST", b"/", signed_headers(keys, region, b"host", b"target", body, 0), body)
+        return route.upstream_for(Call("Scan", body, Caller()), request, peer)
+
+    upstream("Members").forward(b"")
+    upstream("Members").read("Scan", b"")
+    assert dialled == [peer.destination, route.origin]
+    foreign_arn = "arn:aws:dynamodb:us-east-1:999999999999:table/Members"
+    for other in (upstream("Payments"), upstream("Members", "eu-west-1"), upstream(foreign_arn)):
+        with pytest.raises(Unmodelled):
+            other.read("Scan", b"")
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from chaosdyn.proxy.doors.parsing import RequestParser
 from chaosdyn.proxy.limits import MOST_BODY_BYTES, MOST_HEADER_BYTES
 from chaosdyn.proxy.messages import Request
 from tests.support.proxy import DOORS
-from tests.support.scripted_backend import Connection, request
+from tests.support.scripted_backend import Connection, ask, request
 
 CHUNKED = b"Transfer-Encoding: chunked"
 LAST = request(b"the end", b"Connection: close")
@@ -117,7 +117,7 @@ def test_parsing_does_not_depend_on_how_bytes_arrive(requests, cuts):
     """Sockets merge small writes, so this is where splits are certain to be seen."""
 
     def parse(parts):
-        parser = RequestParser()
+        parser = RequestParser(screen=lambda head: None)
         for part in parts:
             parser.feed(part)
         return [(each.path, each.headers, each.body) for each in parser.ready if isinstance(each, Request)]
@@ -128,14 +128,19 @@ def test_parsing_does_not_depend_on_how_bytes_arrive(requests, cuts):
 
 
 def test_a_head_that_never_ends_is_refused():
-    parser = RequestParser()
+    parser = RequestParser(screen=lambda head: None)
     parser.feed(b"POST / HTTP/1.1\r\nX-Endless: ")
     for _ in range(3):
         parser.feed(b"x" * MOST_HEADER_BYTES)
     assert [refusal.status for refusal in parser.ready] == [431]
 
 
+def test_a_large_body_is_not_waited_for_if_its_sender_will_be_refused(scripted_proxy):
+    beginning = request(b"x" * 200_000, host="attacker.test", framing=b"Content-Length: %d" % MOST_BODY_BYTES)
+    assert ask(scripted_proxy("fast").url, beginning).start == 403
+
+
 def test_trailers_are_not_headers():
-    parser = RequestParser()
+    parser = RequestParser(screen=lambda head: None)
     parser.feed(request(b"0\r\nOrigin: trailer\r\n\r\n", framing=CHUNKED) + request())
     assert [b"origin" in each.headers for each in parser.ready] == [False, False]
