@@ -19,14 +19,14 @@ from chaosdyn.observe.findings.judge import Judge
 from chaosdyn.observe.gauges import read_gauges
 from chaosdyn.observe.labels import Labels
 from chaosdyn.observe.metrics import Metrics
-from chaosdyn.observe.recorder import Recorder, tick_record
+from chaosdyn.observe.recorder import TICK_SECONDS, Recorder, tick_record
 from chaosdyn.observe.report.building import build_report, coverage_of, summary_of
 from chaosdyn.observe.tally import Tally
 from chaosdyn.observe.trace import Trace
 
 RECENT_CALLS = 5000
-TICK_SECONDS = 0.25
 LONGEST_KEY_LABEL = 200
+WATCH_AFTER_LAST_CALL = 60.0  # seconds; a write that is held for good must not fill the journal of an idle proxy
 
 
 class Observatory:
@@ -130,7 +130,8 @@ class Observatory:
         self._metrics.add(counts)
         tick = tick_record(now if started is None else started, counts, gauges)
         self._recorder.record(now, tick, *findings)
-        return bool(tick["peaks"]) or now < self._judge.last_due
+        recently_called = bool(self._recent) and now - self._recent[-1].ended < WATCH_AFTER_LAST_CALL
+        return (recently_called and bool(tick["peaks"])) or now < self._judge.last_due
 
     def _begin_tick(self, now: float) -> None:
         self._tick_started, self._tick_due = now, now + TICK_SECONDS

@@ -53,7 +53,7 @@ def line_plot(
     if limit is not None:
         y = at(0, limit[1])[1]
         parts += [_line(_LEFT, y, _RIGHT, y, _ALARM, dashed=True), _text(_RIGHT, y - 4, limit[0], _ALARM, "end")]
-    for line, colour in zip(series.values(), cycle(_PALETTE)):
+    for line, colour in reversed(list(zip(series.values(), cycle(_PALETTE)))):
         path = " ".join("{:.1f},{:.1f}".format(*at(x, y)) for x, y in line)
         parts.append(
             f'<polyline points="{path}" fill="none" stroke="{colour}" stroke-width="2" stroke-linejoin="round"/>'

@@ -14,6 +14,7 @@ from chaosdyn.policy.expect import Unique
 from chaosdyn.policy.rule import Rule
 from chaosdyn.policy.rulebook import RuleBook
 
+TICK_SECONDS = 0.25
 MOST_LAG_PEAKS = 8
 MOST_LOAD_PEAKS = 32
 
@@ -78,13 +79,12 @@ def tick_record(start: float, counts: Mapping[Series, float], gauges: Gauges) ->
             recorded[name, *(labels[label] for label in _RECORDED[name])] += count
         if name == "calls":
             recorded["sdks", labels["sdk"]] += count
-    for view, resource in gauges.items():
-        lags["lag", *view] = resource.lag_seconds
     for series, seconds in counts.items():
-        # A delay shorter than a tick may be over by the time that the gauges are read.
+        # A short delay may begin and end between two readings of the gauges.
         if series[0] == "write_delay_seconds":
-            mean = seconds / counts.get(("delayed_writes", *series[1:]), 1)
-            lags["lag", *series[1:]] = max(lags.get(("lag", *series[1:]), 0.0), mean)
+            lags["lag", *series[1:]] = min(TICK_SECONDS, seconds / counts.get(("delayed_writes", *series[1:]), 1))
+    for view, resource in gauges.items():
+        lags["lag", *view] = max(lags.get(("lag", *view), 0.0), resource.lag_seconds)
     loads: dict[Series, float] = {
         ("load", *view, str(partition), side): load
         for view, resource in gauges.items()

@@ -1,12 +1,14 @@
 """What has been counted since the last tick. Metrics, the journal and reports all come from these counts."""
 
 from collections import defaultdict
+from itertools import chain
 from math import inf
 from typing import Any
 
 from chaosdyn.dynamo.calls import Shape
 from chaosdyn.engine.events import Event
 from chaosdyn.observe.trace import Trace
+from chaosdyn.policy.rule import Rule
 from chaosdyn.policy.rulebook import RuleBook, TableRules
 
 # The name of a count, then its labels.
@@ -59,17 +61,18 @@ class Tally:
             reads,
         ), calls in self._calls.items():
             table = tables[0] if tables else ""
-            for series in (
+            alike: tuple[Series, ...] = (
                 ("calls", table, index or "", operation, outcome, sdk),
                 *([("retries", table)] if retry else ()),
                 *(("rule_matched", rule) for rule in matched),
                 *(("rule_fired", rule) for rule in fired),
                 *(("faults", table, fault) for fault in faults),
                 *(("own_reads", *read) for read in reads),
-            ):
+            )
+            for series in alike:
                 counts[series] += calls
         for rules, calls in self._unmodelled.values():
-            for name in {rule.name for kind in (rules.lag, rules.capacity, *rules.faults.values()) for rule in kind}:
+            for name in {rule.name for rule in chain[Rule](rules.lag, rules.capacity, *rules.faults.values())}:
                 counts["rule_unmodelled", name] += calls
         self._calls.clear()
         self._unmodelled.clear()

@@ -64,6 +64,8 @@ class Trace:
         self.error = None if status == 200 else event.reply.error_code()
         if status == 200:
             self.outcome = "partial" if self.unprocessed else "ok"  # as the caller saw it
+        elif self.throttle and self.error == "TransactionCanceledException":
+            self.outcome = "throttled"
         else:
             self.outcome = _OUTCOME_OF_ERROR.get(self.error) or _outcome_of_status(status)
 

@@ -46,25 +46,32 @@ BUGS = {
 
 @pytest.fixture
 def table(proxy):
-    return create_table(proxy.direct, gsis={"ByEmail": "email"})
+    """Draws depend on the table's name, so it is the same each time."""
+    yield create_table(proxy.direct, name="Twins", gsis={"ByEmail": "email"})
+    proxy.db.delete_table(TableName="Twins")
 
 
 @pytest.fixture
 def reports(proxy, table, monkeypatch):
-    """Runs an app once for each seed, and gives each run's report with the rows that it left."""
+    """For each seed, runs an app until a rule has fired. Gives the report, and the rows that its last run left."""
     monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0)
     db = client(proxy.url, attempts=4)
 
     def run(app, policy, seeds):
         found = {}
         for seed in range(seeds):
-            name = f"seed{seed:03}"
-            if app in (twins.rename_from_the_index, twins.rename_from_the_table):
-                proxy.direct.put_item(TableName=table, Item=item(pk=name, email=name, tier="free"))
             proxy.apply(seed=seed, **policy)
             proxy.api("POST", "reset", {})
-            app(db, table, name)
-            found[name] = proxy.api("GET", "report?finished=true")
+            for turn in range(20):
+                name = f"seed{seed:03}-turn{turn:02}"
+                if app in (twins.rename_from_the_index, twins.rename_from_the_table):
+                    proxy.direct.put_item(TableName=table, Item=item(pk=name, email=name, tier="free"))
+                app(db, table, name)
+                report = proxy.api("GET", "report?finished=true")
+                if report["rules"][0]["fired"]:
+                    break
+                assert report["verdict"] == "inconclusive"
+            found[name] = report
         rows = stored(proxy, table)
         return [(report, [r for r in rows if r["pk"]["S"].startswith(name)]) for name, report in found.items()]
 
@@ -78,8 +85,7 @@ def failures(report):
 def assert_no_false_alarm(runs, struck):
     for report, rows in runs:
         assert not struck(rows)
-        assert report["verdict"] == ("pass" if report["rules"][0]["fired"] else "inconclusive"), report["lines"]
-    assert sum(report["verdict"] == "pass" for report, _ in runs) > len(runs) / 2
+        assert report["verdict"] == "pass", report["lines"]
 
 
 @pytest.mark.parametrize("kind", BUGS)
@@ -87,17 +93,17 @@ def test_the_buggy_app_fails_exactly_when_its_bug_strikes(reports, kind):
     bug = BUGS[kind]
     runs = reports(bug.buggy, bug.policy, seeds=15)
     assert [failures(report) for report, _ in runs] == [[kind] * bug.struck(rows) for _, rows in runs]
-    assert {report["verdict"] == "fail" for report, _ in runs} == {True, False}
+    assert sum(report["verdict"] == "fail" for report, _ in runs) >= 10
 
 
 @pytest.mark.parametrize("kind", BUGS)
-def test_its_twin_raises_no_alarm_on_100_seeds(reports, kind):
+def test_its_twin_passes_on_100_seeds(reports, kind):
     bug = BUGS[kind]
     assert_no_false_alarm(reports(bug.fixed, bug.policy, seeds=100), bug.struck)
 
 
 def test_a_transaction_replayed_by_its_token_raises_no_alarm(reports):
-    assert_no_false_alarm(reports(twins.deposit_in_a_transaction, LOST, seeds=10), BUGS["double_apply"].struck)
+    assert_no_false_alarm(reports(twins.deposit_in_a_transaction, LOST, seeds=20), BUGS["double_apply"].struck)
 
 
 def test_a_retry_after_the_sdk_timed_out_is_caught(proxy, table):

@@ -35,7 +35,6 @@ class Docket:
         self.rulebook = rulebook
         self.tally = tally
         self.rerouted = False  # a checker wants other calls than it did
-        self.storm = False  # too many throttles in this tick for notes to follow each
         self._examples: dict[Series, list[Example]] = {}
         self._shown: Counter[Series] = Counter()
 

@@ -53,10 +53,15 @@ class Claim:
     key: Key | None  # None if it is not in the index, or we can't be sure where
     trace: Trace  # the call that made it so
     touched: float  # when the last write to the item ended
+    missed_by: Trace | None = None  # the last read that lag kept from finding it there
     disputes: tuple[Dispute, ...] = ()  # the latest that it is part of
 
 
-class DuplicateUnique(SuspiciousChecker[tuple[Key, Trace, Trace]]):
+# The key, the call that put the first item there, a read that missed it, and the call that put the second there.
+type Evidence = tuple[Key, Trace, Trace | None, Trace]
+
+
+class DuplicateUnique(SuspiciousChecker[Evidence]):
     kind = "duplicate_unique"
     severity = "failure"
 
@@ -100,7 +105,7 @@ class DuplicateUnique(SuspiciousChecker[tuple[Key, Trace, Trace]]):
                 if action.kind.changes_item:
                     self._cover(names)
                     moves.append(self._move(action, index, trace))
-                elif action.index is index and trace.status == 200 and not action.stale:
+                elif action.index is index and trace.status == 200:
                     self._cover(names)
                     self._learn(action, index, event, trace)
         # Items in one call may swap keys, so all let go before any takes hold.
@@ -111,9 +116,11 @@ class DuplicateUnique(SuspiciousChecker[tuple[Key, Trace, Trace]]):
                 self._hold(entry, key, trace)
 
     @override
-    def explain(self, evidence: tuple[Key, Trace, Trace]) -> Example:
-        key, first, second = evidence
+    def explain(self, evidence: Evidence) -> Example:
+        key, first, miss, second = evidence
         steps = [(first, _role(first, "one item")), (second, _role(second, "another item"))]
+        if miss is not None:
+            steps.insert(1, (miss, "did not find it, as the index lagged"))
         return Example("Two items were under the same index key at once.", key, steps)
 
     def _look_up(self, table: Table) -> list[tuple[Index, list[str]]]:
@@ -148,9 +155,13 @@ class DuplicateUnique(SuspiciousChecker[tuple[Key, Trace, Trace]]):
         return entry, key, certain and (claim is None or claim.touched <= trace.started)
 
     def _learn(self, action: Action, index: Index, event: Event, trace: Trace) -> None:
-        """Items written before the proxy was there show only in reads."""
+        """Items written before the proxy was there show only in reads, but a stale page proves nothing."""
         assert action.table is not None
-        for row in event.reply.payload().get("Items") or ():
+        for stale in action.stale or ():
+            claim = self._claims.get(Entry(action.table.identity, action.table_name, index.name, stale.key))
+            if claim is not None and stale.served is None:
+                claim.missed_by = trace
+        for row in () if action.stale else event.reply.payload().get("Items") or ():
             item, key = action.table.keys.key_of(row), index.keys.key_of(row)
             if item is not None and key is not None:
                 entry = Entry(action.table.identity, action.table_name, index.name, item)
@@ -173,11 +184,13 @@ class DuplicateUnique(SuspiciousChecker[tuple[Key, Trace, Trace]]):
         if claim is None or claim.key == key:
             return
         holders = self._holders.setdefault((entry.identity, entry.index_name, key), {})
-        claim.key, claim.trace = key, trace
+        claim.key, claim.trace, claim.missed_by = key, trace, None
         if holders:
             rival, dispute = next(reversed(holders.values())), Dispute(entry, key, trace.ended)
             self.clear(dispute)
-            self.suspect(dispute, entry.table, entry.index_name, (key, rival.trace, trace), trace.ended)
+            self.suspect(
+                dispute, entry.table, entry.index_name, (key, rival.trace, rival.missed_by, trace), trace.ended
+            )
             for party in (rival, claim):
                 party.disputes = (*party.disputes, dispute)[-MOST_DISPUTES:]
         holders[entry] = claim

@@ -4,7 +4,7 @@ from typing import override
 
 from chaosdyn.dynamo.values import Key
 from chaosdyn.engine.events import Event
-from chaosdyn.observe.findings.checker import ANY, THROTTLED, subject
+from chaosdyn.observe.findings.checker import NOT_THROTTLED, THROTTLED, subject
 from chaosdyn.observe.findings.docket import Example
 from chaosdyn.observe.findings.suspicion import SuspiciousChecker
 from chaosdyn.observe.trace import Trace
@@ -17,17 +17,15 @@ class GaveUp(SuspiciousChecker[tuple[Key | None, Trace]]):
 
     @override
     def see(self, event: Event, trace: Trace) -> None:
-        call, opens = event.call, trace.outcome == "throttled" and not self.docket.storm
-        if trace.unmodelled:
+        call, opens = event.call, trace.outcome == "throttled"
+        if trace.status == 200:
             self.heed_unreadable(event)
         for action in call.actions:
             if action.table is not None:
-                if (entry := subject(action, call)) in self.suspects:
-                    self.clear(entry)
+                self.clear(entry := subject(action, call))
                 if opens:
                     self.suspect(entry, action.table_name, action.index_name, (action.key, trace), trace.ended)
-        if opens or not self.suspects:
-            self.wake_on(ANY if self.suspects else THROTTLED)
+        self.wake_on(THROTTLED | NOT_THROTTLED if self.suspects else THROTTLED)
 
     @override
     def explain(self, evidence: tuple[Key | None, Trace]) -> Example:

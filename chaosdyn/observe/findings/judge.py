@@ -76,8 +76,8 @@ class Judge:
         docket = self._docket
         if trace.outcome == "throttled":
             self._throttles += 1
-            docket.storm = self._throttles > MOST_THROTTLES and not docket.rulebook.policy.expect.promote
-            signals = ANY if docket.storm else ANY | THROTTLED
+            storm = self._throttles > MOST_THROTTLES and not docket.rulebook.policy.expect.promote
+            signals = ANY if storm else ANY | THROTTLED
         else:
             signals = _signals(event, trace)
         if trace.caller.attempt > 1 and event.call.shape is Shape.BATCH:

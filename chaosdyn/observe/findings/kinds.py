@@ -50,6 +50,6 @@ MEANINGS = {
     "hot_key": Meaning(
         "One key carries much of a busy partition's load",
         "Spread the key over several partitions with a suffix, or cache it if the load is reads. "
-        "`chaosdyn simulate` finds how many shards it takes.",
+        "The command chaosdyn simulate finds how many shards it takes.",
     ),
 }

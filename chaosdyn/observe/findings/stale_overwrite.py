@@ -1,8 +1,8 @@
 """An unconditional write that put back values from a stale read.
 
 A value counts only if it was out of date when read, and the write then replaced a different one with it. Even
-so a writer may choose that value by itself, so a failure needs a sign that it copied the row: it saved a whole
-item, or repeated more of the row than the one value, and nobody had read the item afresh in between.
+so a writer may choose that value by itself, so a failure needs signs that it copied the row: it saved a whole item
+or repeated more than the one value, it has the reader's client label, and nobody read the item afresh in between.
 """
 
 from dataclasses import dataclass
@@ -121,8 +121,9 @@ class StaleOverwrite(Checker):
             message, effect = "A deleted item came back.", "wrote it back, with no condition"
             # To create the very same item again takes no read.
             copied = copied and len(assigned) - len(action.key or ()) > len(echoed)
+        copied = copied and not seen.read_afresh and seen.trace.caller.client == trace.caller.client
         steps = [(seen.trace, "got an old version of the item"), (trace, effect)]
-        self.find(action.table_name, None, Example(message, action.key, steps), proven=copied and not seen.read_afresh)
+        self.find(action.table_name, None, Example(message, action.key, steps), proven=copied)
         return True
 
 

@@ -35,6 +35,7 @@ class SuspiciousChecker[E](Checker):
         self.suspects: dict[Hashable, Group[E]] = {}
         self.last_due = 0.0
         self._groups: dict[Group[E], None] = {}  # oldest first
+        self._tables: set[str] = set()  # those that may have suspects
         self._filling: dict[tuple[str, str | None], Group[E]] = {}
         self._changed: dict[Group[E], None] = {}
 
@@ -52,6 +53,7 @@ class SuspiciousChecker[E](Checker):
             series = self.docket.series(self.kind, self.severity, table, index)
             group = self._filling[table, index] = Group(f"{self.kind} {table} {index or ''} {now!r}", series)
             self._groups[group] = self._changed[group] = None
+        self._tables.add(table)
         group.opened = now
         group.members[key] = evidence
         self.suspects[key] = group
@@ -68,11 +70,14 @@ class SuspiciousChecker[E](Checker):
     def heed_unreadable(self, event: Event) -> None:
         """A call that the backend accepted, and that we could not model, may have cleared a suspect."""
         call = event.call
-        if not event.unmodelled or event.reply.status != 200:
+        if event.reply.status != 200:
             return
-        tables = {action.table_name for action in call.actions if action.table is None}
-        if tables or call.problem is not None:
-            for group in [g for g in self._groups if g.members and (not tables or g.series[1] in tables)]:
+        tables = [a.table_name for a in call.actions if a.table is None and a.table_name in self._tables]
+        if call.problem is not None:
+            tables = list(self._tables)
+        if tables:
+            self._tables.difference_update(tables)
+            for group in [group for group in self._groups if group.members and group.series[1] not in self._tables]:
                 self.doubt(group.series[1], "unreadable_call")
                 self._drop(group)
 
@@ -91,6 +96,8 @@ class SuspiciousChecker[E](Checker):
                 self._groups.pop(group, None)
                 if group.recorded:
                     records.append(record)
+        if self._changed:
+            self._tables = {group.series[1] for group in self._groups}
         self._changed.clear()
         self._filling.clear()
         if not self.suspects:

@@ -35,6 +35,9 @@ def build_report(
 ) -> Json:
     start = -inf if since is None else since
     ticks = [tick for tick in history.ticks if tick.end > start]
+    # Ending at the last count keeps a report the same however long after the run it is taken.
+    while ticks and not ticks[-1].counts:
+        ticks.pop()
     totals = _sum(ticks)
     summary = summary_of(totals)
     rules = [

@@ -48,7 +48,8 @@ def _plots(report: Json) -> Iterator[str]:
             label.replace("_", " ") if name == "calls" else label: _line(steps, name, label, zero)
             for label in _highest(steps, name, MOST_LINES)
         }
-        if lines:
+        # Within one step, the rates of calls would be flat lines on top of each other.
+        if lines and (name != "calls" or len(steps) > 1):
             yield line_plot(lines, title=title, unit=unit, span=span, marks=marks if len(marks) <= MOST_MARKS else ())
     rows = {
         label: [(s["start"] - zero, s["end"] - zero, s["load"][label]) for s in steps if label in s["load"]]

@@ -74,10 +74,19 @@ def test_a_running_app_has_time_to_resend():
     assert history.judged(KIND, finished=False) == FAIL
 
 
-def test_a_call_that_could_not_be_modelled_may_have_been_the_resend(history):
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        pytest.param(lambda h: h.batch_put("b", bound=False), INCONCLUSIVE, id="schema denied"),
+        pytest.param(lambda h: h.batch_put("b", bound=False, unmodelled=()), INCONCLUSIVE, id="rule since removed"),
+        pytest.param(lambda h: h.call("ExecuteStatement", {"Statement": "UPSERT b"}), INCONCLUSIVE, id="unreadable"),
+        pytest.param(lambda h: h.call("Scan", {"TableName": "Other"}, bound=False), FAIL, id="another table"),
+    ],
+)
+def test_a_call_that_could_not_be_modelled_may_have_been_the_resend(history, call, expected):
     history.batch_put("ab", left=[1])
-    history.batch_put("b", bound=False)
-    assert history.judged(KIND) == INCONCLUSIVE
+    call(history)
+    assert history.judged(KIND) == expected
 
 
 def test_entries_whose_keys_are_unknown_matter_only_on_a_table_with_a_rule():

@@ -36,6 +36,13 @@ def test_a_second_item_under_a_key_fails(history, second):
     assert history.example(KIND) == (1, "x", [1, 2])
 
 
+def test_the_query_that_missed_the_first_is_cited(history):
+    history.put(A)
+    history.stale_query(None, A)
+    history.put(B)
+    assert history.example(KIND) == (1, "x", [1, 2, 3])
+
+
 def test_tidying_up_afterwards_does_not_clear_it(history):
     history.put(A)
     history.put(B)

@@ -1,4 +1,6 @@
+from chaosdyn.observe.findings.judge import MOST_THROTTLES
 from tests.observe.history import INCONCLUSIVE, NOTE, PASS, History
+from tests.support.fake_upstream import FakeUpstream
 from tests.support.tables import item
 
 KIND = "gave_up"
@@ -17,6 +19,25 @@ def test_a_later_try_clears_it(history):
     history.put(item(pk="a", newer=1))
     history.query()
     assert history.judged(KIND) == PASS
+
+
+def test_a_transaction_cancelled_by_a_throttle_is_noted():
+    history = History({"faults": [{"fault": "throttle", "transactions": "cancelled"}]})
+    put = {"Put": {"TableName": "T", "Item": item(pk="a")}}
+    event = FakeUpstream(history.engine).run("TransactWriteItems", TransactItems=[put])
+    assert event.reply.error_code() == "TransactionCanceledException"
+    assert history.judged(KIND) == NOTE
+
+
+def test_a_storm_is_sampled_unless_promoted_and_every_retry_still_clears():
+    for promote, expected in (([], MOST_THROTTLES), ([{"finding": KIND}], 150)):
+        history = History({"expect": {"promote": promote}})
+        for number in range(150):
+            history.put(item(pk=str(number)), throttled=True)
+        assert history.example(KIND)[0] == expected
+        for number in range(150):
+            history.put(item(pk=str(number)))
+        assert history.judged(KIND) == PASS
 
 
 def test_a_retry_that_is_still_due_matters_only_if_promoted():

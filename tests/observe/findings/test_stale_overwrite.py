@@ -88,6 +88,12 @@ def test_so_may_a_write_after_a_fresh_read(history):
     assert history.judged(KIND) == NOTE
 
 
+def test_and_one_by_another_client(history):
+    history.stale_query(OLD, NEW, client="dashboard")
+    history.put(EDITED, before=NEW, client="importer")
+    assert history.judged(KIND) == NOTE
+
+
 def test_a_write_that_cannot_be_parsed_is_inconclusive(history):
     history.stale_query(OLD, NEW)
     history.update("a", "FROB tier")

@@ -1,0 +1,147 @@
+import threading
+from pathlib import Path
+
+import pytest
+
+from chaosdyn.observe import history as history_module
+from chaosdyn.observe import journal
+from chaosdyn.observe.journal import JournalError, read_journal
+from chaosdyn.observe.report import write_report
+from chaosdyn.observe.report.building import build_report
+from tests.observe.history import History
+from tests.observe.story import tell
+from tests.support.processes import wait_until
+
+FAILURES = ["double_apply", "dropped_unprocessed", "duplicate_unique", "stale_overwrite"]
+RULE, FIRED = {"lag": [{"delay": "1s"}]}, {"fired": ("lag[0]",)}
+
+
+def replayed(path, since=None):
+    history, ended = read_journal(path, every_run=since is not None)
+    return build_report(history, since, cut_short=not ended)
+
+
+def failures(report):
+    return sorted(finding["kind"] for finding in report["findings"] if finding["severity"] == "failure")
+
+
+def gets(history, count):
+    for _ in range(count):
+        history.get("a", **FIRED)
+        history.wait(1)
+
+
+@pytest.fixture
+def told(tmp_path):
+    history = History(journal=tmp_path)
+    tell(history)
+    history.observatory.close()
+    return next(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("file_bytes", [2000, journal.FILE_BYTES])
+def test_the_journal_gives_the_report_that_the_proxy_gave(tmp_path, monkeypatch, file_bytes):
+    monkeypatch.setattr(journal, "FILE_BYTES", file_bytes)
+    monkeypatch.setattr(history_module, "MOST_TICKS", 8)
+    monkeypatch.setattr(history_module, "EXACT_TICKS", 2)
+    history = History(journal=tmp_path)
+    history.batch_put("xy", left=[1])
+    history.engine.reset()
+    moments = [None, history.clock.now() + 2]
+    tell(history)
+    history.observatory.close()
+    live = [history.report(since=since, finished=False) for since in moments]
+    assert [replayed(tmp_path, since) for since in moments] == live
+    assert failures(live[0]) == FAILURES
+    assert live[0]["summary"]["calls"] == 89 > live[1]["summary"]["calls"]
+    assert (len(list(tmp_path.iterdir())) > 1) == (file_bytes == 2000)
+
+
+def test_format_1_still_opens(tmp_path):
+    """The sample is never to be regenerated: journals like it are on users' disks."""
+    report = replayed(Path(__file__).with_name("format-1.jsonl"))
+    assert failures(report) == FAILURES
+    assert (report["seed"], report["summary"]["calls"], report["doubts"], report["caveats"]) == (7, 89, [], [])
+    write_report(report, tmp_path)
+    assert "Partition heat" in (tmp_path / "report.html").read_text()
+
+
+def test_a_journal_cut_off_anywhere_opens_and_says_so(told):
+    data = told.read_bytes()
+    for length in range(data.index(b"\n"), len(data) - 2, 211):
+        told.write_bytes(data[:length])
+        assert "has no end" in replayed(told)["caveats"][-1]
+
+
+@pytest.mark.parametrize("damage", [b"\0\xff", b"[]", b'{"n": 3, "type": "tick", "time": 1}', b""])
+def test_a_damaged_line_makes_a_pass_inconclusive(tmp_path, damage):
+    history = History(RULE, journal=tmp_path)
+    gets(history, 4)
+    history.observatory.close()
+    assert replayed(tmp_path)["verdict"] == "pass"
+    (path,) = tmp_path.iterdir()
+    lines = path.read_bytes().split(b"\n")
+    path.write_bytes(b"\n".join([*lines[:3], damage, *lines[4:]]))
+    assert replayed(tmp_path)["doubts"][0].startswith("Part of the journal is missing")
+
+
+def test_a_copy_saved_with_a_bom_and_crlf_opens(told):
+    report = replayed(told)
+    told.write_bytes(b"\xef\xbb\xbf" + told.read_bytes().replace(b"\n", b"\r\n"))
+    assert replayed(told) == report
+
+
+def test_rotation_bounds_the_directory_and_what_is_left_stands_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr(journal, "FILE_BYTES", 1000)
+    monkeypatch.setattr(journal, "MOST_FILES", 3)
+    (tmp_path / "notes.jsonl").write_text("not ours")
+    history = History(RULE, journal=tmp_path)
+    gets(history, 60)
+    history.observatory.close()
+    assert len(list(tmp_path.iterdir())) == 4
+    assert replayed(tmp_path)["verdict"] == "inconclusive"
+    recent = replayed(tmp_path, since=history.clock.now() - 3.5)
+    assert (recent["verdict"], [rule["name"] for rule in recent["rules"]]) == ("pass", ["lag[0]"])
+
+
+def test_the_latest_run_is_reported_unless_since_reaches_further(tmp_path):
+    first = History(journal=tmp_path)
+    first.batch_put("ab", left=[1])
+    first.observatory.close()
+    second = History(journal=tmp_path)
+    second.wait(60)
+    second.batch_put("b")
+    second.observatory.close()
+    assert (replayed(tmp_path)["verdict"], replayed(tmp_path)["summary"]["calls"]) == ("pass", 1)
+    both = replayed(tmp_path, since=0)
+    assert (both["summary"]["calls"], both["doubts"]) == (2, ["The proxy restarted while a resend was still due."])
+
+
+def test_a_stuck_disk_costs_records_and_holds_up_no_call(tmp_path, monkeypatch):
+    freed, real_open = threading.Event(), Path.open
+    monkeypatch.setattr(journal, "MOST_WAITING", 3)
+    monkeypatch.setattr(Path, "open", lambda *args, **options: freed.wait() and real_open(*args, **options))
+    history = History(journal=tmp_path)
+    gets(history, 20)
+    freed.set()
+    wait_until(lambda: next(tmp_path.iterdir()).read_bytes().count(b"\n") >= 4, "the journal to catch up")
+    history.observatory.close()
+    assert history.report()["verdict"] == "pass"
+    assert replayed(tmp_path)["verdict"] == "inconclusive"
+
+
+def test_a_full_disk_is_logged_once(tmp_path, monkeypatch, caplog):
+    def full(*_):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(Path, "open", full)
+    history = History(journal=tmp_path)
+    gets(history, 5)
+    history.observatory.close()
+    assert caplog.messages == ["the journal is losing records: No space left on device"]
+
+
+def test_a_later_format_is_refused(told):
+    told.write_text(told.read_text().replace('"format":1', '"format":2'))
+    with pytest.raises(JournalError, match="format 2: upgrade"):
+        replayed(told)
