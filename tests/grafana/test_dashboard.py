@@ -1,0 +1,139 @@
+import itertools
+import json
+import math
+import re
+import subprocess
+import time
+import urllib.error
+import urllib.request
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlencode, urlsplit
+
+import pytest
+from botocore.exceptions import ClientError
+from ruamel.yaml import YAML
+
+from grafana.dashboard import OUTPUT, build
+from tests.support.processes import ROOT, free_port, running, wait_until
+from tests.support.proxy import serving
+from tests.support.tables import client, create_table, item
+
+CONFIG = ROOT / "grafana/prometheus/prometheus.yml"
+BOARD = json.loads(OUTPUT.read_text())
+POLICY = {
+    "expires": "1h",
+    "lag": [{"index": "ByStatus", "delay": "2s"}],
+    "capacity": [{"scale": 0.005}],
+    "faults": [{"fault": "error", "operation": "GetItem", "rate": "50%"}],
+    "expect": {"unique": [{"table": "*", "index": "ByStatus"}]},
+    "limits": {"log_memory": "1KB"},
+}
+
+
+def test_the_committed_dashboard_is_current():
+    assert OUTPUT.read_text() == build(), "run python -m grafana.dashboard"
+
+
+def test_panels_fill_the_grid_without_overlapping():
+    boxes = [panel["gridPos"] for panel in BOARD["panels"]]
+    cells = [(b["x"] + x, b["y"] + y) for b in boxes for x in range(b["w"]) for y in range(b["h"])]
+    rows = {y for _, y in cells}
+    assert sorted(cells) == sorted(itertools.product(range(24), rows))
+    assert len({panel["id"] for panel in BOARD["panels"]}) == len(boxes)
+
+
+def test_grafana_is_told_the_scrape_interval():
+    (source,) = YAML().load(ROOT / "grafana/provisioning/datasources/chaosdyn.yaml")["datasources"]
+    assert source["jsonData"]["timeInterval"] == YAML().load(CONFIG)["global"]["scrape_interval"]
+
+
+@pytest.mark.parametrize(
+    "arguments", [("check", "config", CONFIG), ("test", "rules", Path(__file__).with_name("alerts_test.yml"))]
+)
+def test_promtool_passes(arguments):
+    result = subprocess.run(["promtool", *arguments], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.fixture
+def busy_proxy(backend_url):
+    """A proxy of its own, so that all data is this test's, and a function that sends it one more round of calls."""
+    with serving("--upstream", backend_url("ministack"), stderr=subprocess.DEVNULL) as proxy:
+        table = create_table(proxy.direct, gsis={"ByStatus": "status"})
+        retrying, numbers = client(proxy.url, attempts=2), itertools.count()
+
+        def load():
+            proxy.apply(**POLICY)
+            for _ in range(5):
+                key = item(pk=str(next(numbers)))
+                for call in (
+                    lambda key=key: proxy.db.put_item(TableName=table, Item=key | item(status="new")),
+                    lambda: proxy.db.scan(TableName=table, IndexName="ByStatus"),
+                ):
+                    with suppress(ClientError):
+                        call()
+            with suppress(ClientError):
+                retrying.get_item(TableName=table, Key=key)
+            with suppress(ClientError):
+                proxy.db.update_item(TableName=table, Key=item(pk="x"), UpdateExpression="FROB x")
+            with pytest.raises(urllib.error.HTTPError):
+                urllib.request.urlopen(urllib.request.Request(proxy.url, b"{}", {"Origin": "https://example.test"}))
+
+        yield proxy, table, load
+
+
+@pytest.fixture
+def prometheus(busy_proxy, tmp_path):
+    """The shipped configuration, scraping faster. Gives a function that calls Prometheus's API."""
+    config, port = YAML().load(CONFIG), free_port()
+    config["global"]["scrape_interval"] = "200ms"
+    config["rule_files"] = [str(CONFIG.with_name(name)) for name in config["rule_files"]]
+    config["scrape_configs"][0]["static_configs"][0]["targets"] = [urlsplit(busy_proxy[0].admin_url).netloc]
+    YAML().dump(config, tmp_path / "prometheus.yml")
+
+    def ask(path, params):
+        try:
+            with urllib.request.urlopen(f"http://127.0.0.1:{port}/api/v1/{path}?{urlencode(params)}") as reply:
+                return json.load(reply)["data"]
+        except urllib.error.HTTPError as error:
+            assert error.code == 503, (params, error.read())  # noqa: PT017 (503 is Prometheus still starting)
+            return None
+
+    flags = f"--config.file={tmp_path}/prometheus.yml", f"--storage.tsdb.path={tmp_path}/data"
+    with running(["prometheus", *flags, f"--web.listen-address=127.0.0.1:{port}"], port):
+        yield ask
+
+
+def test_every_query_has_data_from_a_proxy_under_load(busy_proxy, prometheus):
+    _, table, load = busy_proxy
+    values = {"$table": table, "$index": "ByStatus", "$__rate_interval": "1m", "$__interval": "1s"}
+
+    def filled(expression):
+        return re.sub(r"\$\w+", lambda name: values[name[0]], expression)
+
+    def series(expression):
+        """Those with a value above zero: a query that can only give 0 shows nothing either."""
+        result = (prometheus("query", {"query": filled(expression)}) or {"result": []})["result"]
+        return [each["metric"] for each in result if 0 < float(each["value"][1]) < math.inf]
+
+    legends = {t["expr"]: t["legendFormat"] for panel in BOARD["panels"] for t in panel.get("targets", ())}
+    legends |= {annotation["expr"]: annotation["titleFormat"] for annotation in BOARD["annotations"]["list"]}
+    found = {}
+
+    def all_have_data():
+        load()
+        time.sleep(0.2)
+        found.update({query: labels for query in legends.keys() - found.keys() if (labels := series(query))})
+        return found.keys() == legends.keys()
+
+    with suppress(AssertionError):
+        wait_until(all_have_data, "data")
+    assert legends.keys() - found.keys() == set()
+    for query, legend in legends.items():
+        assert set(re.findall(r"{{(\w+)}}", legend)) <= {label for labels in found[query] for label in labels}, query
+    names = {labels.get("metric") for each in found.values() for labels in each}
+    assert "WriteKeyRangeThroughputThrottleEvents" in names
+    for variable in BOARD["templating"]["list"][1:]:
+        selector, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
+        assert values[f"${label}"] in prometheus(f"label/{label}/values", {"match[]": filled(selector)})
