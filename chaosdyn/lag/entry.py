@@ -22,9 +22,12 @@ class Entry:
         self._packed = b""
         if item is not None:
             text = orjson.dumps(item)
+            if compress and len(text) > _WORTH_COMPRESSING:
+                # A small window and hash table, as setting up the usual ones costs more than the work itself.
+                deflate = zlib.compressobj(1, wbits=11, memLevel=4)
+                text = deflate.compress(text) + deflate.flush()
             # orjson leaves kilobytes of spare room behind its result, which a copy sheds.
-            worthwhile = compress and len(text) > _WORTH_COMPRESSING
-            self._packed = zlib.compress(text, 1, wbits=10) if worthwhile else bytes(memoryview(text))
+            self._packed = bytes(memoryview(text))
 
     def item(self) -> Item | None:
         """The item as it was before the write. None if there was none."""

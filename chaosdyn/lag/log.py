@@ -27,7 +27,7 @@ from chaosdyn.lag.entry import Entry
 from chaosdyn.lag.view import Hold, View
 
 # What a hold costs beside its entry, over all the structures that refer to it. benchmarks.lag_memory checks it.
-HOLD_BYTES = 760
+HOLD_BYTES = 700
 # A log beyond this size spends CPU to save memory.
 COMPRESS_FROM = 24 * 1024**2
 # Times are epoch seconds in floats, so advancing a clock by exactly the delay may fall short by this much.
@@ -66,7 +66,7 @@ class WriteLog:
             return
         view, entry = hold.view, hold.entry
         view.remove(hold)
-        if not view.holds:
+        if not view.count:
             del self._occupied[view]
         self._hold_count -= 1
         self.size -= HOLD_BYTES
@@ -85,7 +85,7 @@ class WriteLog:
         serials = set()
         for view in views:
             view.forget_rankings()
-            for hold in list(view.holds):
+            while hold := view.first:
                 serials.add(hold.entry.serial)
                 self.remove(hold)
         if not self._hold_count:
@@ -96,7 +96,7 @@ class WriteLog:
         """Releases the oldest writes until the log fits. Returns the views that lost any."""
         losers: dict[View, None] = {}
         while self.size > size:
-            firsts = [next(iter(view.holds)) for view in self._occupied]
+            firsts = [view.first for view in self._occupied if view.first]
             oldest = min(firsts).entry
             self.released_early += 1
             for hold in firsts:

@@ -1,7 +1,7 @@
 """The snapshots that one table or index still shows in place of the backend's rows."""
 
-from collections import OrderedDict
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from sortedcontainers import SortedKeyList
@@ -18,11 +18,18 @@ ANYWHERE: Key = ()
 _MOST_PARTITIONS_A_KEY = 4
 
 
+@lru_cache(maxsize=256)
+def _shared[T](value: T) -> T:
+    """One copy of a value that many holds have in common, such as a status."""
+    return value
+
+
 class Hold:
-    """A key's holds form a ring, so that any of them can leave at once, however hot the key."""
+    """Linked by age to its neighbours, so that any hold can leave at once at the price of four pointers."""
 
-    __slots__ = ("earlier", "entry", "later", "place", "reach", "view")
+    __slots__ = ("earlier", "entry", "later", "newer", "older", "place", "reach", "view")
 
+    # The ring of its key's holds
     earlier: "Hold"
     later: "Hold"
 
@@ -30,11 +37,13 @@ class Hold:
         self.view = view
         self.entry = entry
         self.place = place  # None if the snapshot has no row in this view
+        self.older: Hold | None = view.last
+        self.newer: Hold | None = None
         self.reach: tuple[Key, ...] = ()  # on a key's oldest hold: the partitions that its row has moved to since
 
     @property
     def is_held(self) -> bool:
-        return self in self.view.holds
+        return self.older is not None or self is self.view.first
 
     def __lt__(self, other: "Hold") -> bool:
         return self.entry.serial < other.entry.serial
@@ -48,7 +57,9 @@ class View:
         self.layout = layout
         self.lag_name = lag_name  # a global index's name; "" for the table and its local indexes, which lag as one
         self.client = client  # the readers that it is for, as a glob; None is everybody
-        self.holds: OrderedDict[Hold, None] = OrderedDict()  # oldest first
+        self.count = 0
+        self.first: Hold | None = None  # the oldest hold of all
+        self.last: Hold | None = None
         self.oldest: dict[Key, Hold] = {}
         self._reach: dict[Key, int] = {}
         self._rankings: dict[Ranker, SortedKeyList[Hold, Rank]] = {}
@@ -56,9 +67,16 @@ class View:
     def add(self, entry: Entry, item: Item | None) -> Hold:
         layout = self.layout
         place = layout.keys.key_of(item)
-        # The key's values are already in memory once.
-        hold = Hold(self, entry, None if place is None else place[: layout.key_start] + entry.key)
-        self.holds[hold] = None
+        if place is not None:
+            size, start = layout.keys.hash_size, layout.key_start
+            place = _shared(place[:size]) + place[size:start] + entry.key if start else entry.key
+        hold = Hold(self, entry, place)
+        if self.last is None:
+            self.first = hold
+        else:
+            self.last.newer = hold
+        self.last = hold
+        self.count += 1
         first = self.oldest.setdefault(entry.key, hold)
         if first is hold:
             hold.earlier = hold.later = hold
@@ -70,7 +88,7 @@ class View:
         return hold
 
     def remove(self, hold: Hold) -> None:
-        del self.holds[hold]
+        self._unlist(hold)
         earlier, later, key = hold.earlier, hold.later, hold.entry.key
         earlier.later, later.earlier = later, earlier
         del hold.earlier, hold.later
@@ -87,6 +105,19 @@ class View:
         else:
             self.oldest[key], later.reach = later, hold.reach
             self._show(later)
+
+    def _unlist(self, hold: Hold) -> None:
+        older, newer = hold.older, hold.newer
+        if older is None:
+            self.first = newer
+        else:
+            older.newer = newer
+        if newer is None:
+            self.last = older
+        else:
+            newer.older = older
+        hold.older = hold.newer = None
+        self.count -= 1
 
     def _show(self, hold: Hold) -> None:
         if hold.place is not None:
@@ -110,7 +141,7 @@ class View:
         if len(first.reach) >= _MOST_PARTITIONS_A_KEY and partition not in first.reach:
             partition = ANYWHERE
         if partition not in first.reach:
-            first.reach += (partition,)
+            first.reach = _shared((*first.reach, partition))
             self._reach[partition] = self._reach.get(partition, 0) + 1
 
     def keys_reaching(self, partition: Key | None) -> int:

@@ -56,7 +56,7 @@ class Walk:
             return None
         place, partition = self.layout.place_of(self.read.start), self.read.partition
         # DynamoDB refuses such a cursor. Some emulators don't, and it must not count against their order.
-        if (partition is not None and place[: len(partition)] != partition) or not self._in_range(self.read.start):
+        if partition is not None and place[: len(partition)] != partition:
             raise Unmodelled("invalid_cursor")
         return self.rank(place)
 
@@ -75,7 +75,7 @@ class Walk:
             rank = self.rank(place)
             if rank != start and self._in_segment(place):
                 item = hold.entry.item() or {}
-                if self._in_range(item):
+                if read.in_range is None or read.in_range(item):
                     yield Ghost(rank, place, item)
 
     def check(self, places: list[Place], ranks: list[Rank]) -> None:
@@ -86,9 +86,6 @@ class Walk:
             raise WrongOrder
         if self.read.segment is not None and not all(map(self._in_segment, places)):
             raise WrongOrder
-
-    def _in_range(self, item: Item) -> bool:
-        return self.read.in_range is None or self.read.in_range(item)
 
     def _in_segment(self, place: Place) -> bool:
         segment = self.read.segment

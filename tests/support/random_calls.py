@@ -227,6 +227,8 @@ class RandomCalls:
 
     def _select(self, index):
         terms = self._terms(index) if self.chance(0.8) else []
+        # ministack's PartiQL looks for a binary prefix in the base64 text.
+        terms = [(n, ">=" if op == "begins_with" and self.types[n] == "B" else op, values) for n, op, values in terms]
         if terms and self.chance(0.3):
             name = terms[0][0]
             terms = [(name, "in", [self.value(name), self.value(name)])]

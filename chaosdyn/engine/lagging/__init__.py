@@ -170,8 +170,8 @@ class Lagging:
             ViewStatus(
                 state.table,
                 lane.name,
-                sum(len(view.holds) for view in lane.views.values()),
-                max((now - next(iter(v.holds)).entry.since for v in lane.views.values() if v.holds), default=0.0),
+                sum(view.count for view in lane.views.values()),
+                max((now - v.first.entry.since for v in lane.views.values() if v.first), default=0.0),
             )
             for state in self._tables.values()
             for lane in state.lanes.values()

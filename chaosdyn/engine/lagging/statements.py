@@ -126,4 +126,8 @@ async def _select(exchange: Exchange, state: TableLag, action: Action, reply: Re
         if left is not None and not (left := left - len(page.rows)):
             break
         room -= sum(map(item_size, page.rows))
-    return {"Items": items, "NextToken": at.token(action) if at.part < len(parts) else None, "LastEvaluatedKey": None}
+    return {
+        "Items": items,
+        "NextToken": at.token(action) if at.part < len(parts) else None,
+        "LastEvaluatedKey": at.cursor if "LastEvaluatedKey" in reply.payload() else None,
+    }

@@ -103,7 +103,7 @@ class TableLag:
             return Sight()
         self.log.sweep(self.clock.now())
         views = lane.views.values()
-        return Sight([v for v in views if v.holds and (v.client is None or glob_matches(v.client, client))])
+        return Sight([v for v in views if v.count and (v.client is None or glob_matches(v.client, client))])
 
     async def give_up(self, exchange: Exchange, action: Action, cause: str) -> None:
         """This reader gets the backend's rows. What it sees is released, or its next read would go back in time."""

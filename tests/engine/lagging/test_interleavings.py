@@ -172,7 +172,7 @@ def _undo_release(log, hold, remove=WriteLog.remove):
     """Undoes a release: the snapshot comes back, behind the newer ones."""
     was_held, row = hold.is_held, hold.entry.item()
     remove(log, hold)
-    if was_held and hold.entry.key in hold.view.oldest and len(hold.view.holds) < 3:
+    if was_held and hold.entry.key in hold.view.oldest and hold.entry.since:
         log.append(hold.entry.key, row, [hold.view], 0)
 
 

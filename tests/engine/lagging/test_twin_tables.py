@@ -51,9 +51,9 @@ def test_a_lagging_view_answers_like_a_table_that_has_not_had_the_held_writes(pr
         for now in range(STEPS[backend_name]):
             for operation, params in [calls.write() for _ in range(3)]:
                 params = json.loads(json.dumps(params).replace("@account@", account))
-                through(operation, **aimed_at(live, params))
+                error = through(operation, **aimed_at(live, params)).get("error")
                 for delay, writes in waiting.items():
-                    writes.append((now + delay, operation, params))
+                    writes.append((now + delay, operation, params, error))
             for index, operation, params in [calls.read() for _ in range(7)]:
                 twin = twins[SLOW if index in SLOW_INDEXES else FAST]
                 seen, expected = (answers(*side, operation, params) for side in ((through, live), (direct, twin)))
@@ -63,8 +63,8 @@ def test_a_lagging_view_answers_like_a_table_that_has_not_had_the_held_writes(pr
             proxy.advance("1s")
             for delay, writes in waiting.items():
                 while writes and writes[0][0] <= now + 1:
-                    _, operation, params = writes.popleft()
-                    direct(operation, **aimed_at(twins[delay], params))
+                    _, operation, params, error = writes.popleft()
+                    assert direct(operation, **aimed_at(twins[delay], params)).get("error") == error
 
         assert proxy.metric("chaosdyn_stale_reads_total", table=live) > STEPS[backend_name]
         assert proxy.metric("chaosdyn_unmodelled_total", table=live) == 0
