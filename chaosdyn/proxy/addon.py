@@ -59,13 +59,14 @@ class Chaosdyn:
             settings = _settings()
             self._emulator = Emulator() if settings.upstream is None else None
             service = Service(settings, self._emulator)
+            ca_bundle = write_ca_bundle() if settings.forward else None
             await service.start()
         except StartupError as error:
             sys.exit(f"chaosdyn: {error}")
         self._service = service
         self._doors.open(service)
         # Not logged: it may show a token that we made up.
-        print(banner(service, settings.port, write_ca_bundle() if settings.forward else None), flush=True)
+        print(banner(service, settings.port, ca_bundle), flush=True)
 
     async def _stop(self) -> None:
         if self._service is not None:

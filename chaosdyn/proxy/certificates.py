@@ -35,12 +35,15 @@ def write_ca_bundle() -> Path:
     """The usual roots and our CA: a client's AWS_CA_BUNDLE serves its other AWS calls too."""
     directory = Path(ctx.options.confdir).expanduser().absolute()
     bundle = directory / "chaosdyn-ca-bundle.pem"
-    ours = (directory / "mitmproxy-ca-cert.pem").read_bytes()
-    roots = Path(trusted_roots()).read_bytes()
-    with NamedTemporaryFile(dir=directory, delete=False) as draft:
-        draft.write(roots if ours in roots else b"\n".join((roots, ours)))
-    os.chmod(draft.name, 0o644)
-    os.replace(draft.name, bundle)
+    try:
+        ours = (directory / "mitmproxy-ca-cert.pem").read_bytes()
+        roots = Path(trusted_roots()).read_bytes()
+        with NamedTemporaryFile(dir=directory, delete=False) as draft:
+            draft.write(roots if ours in roots else b"\n".join((roots, ours)))
+        os.chmod(draft.name, 0o644)
+        os.replace(draft.name, bundle)
+    except OSError as error:
+        raise StartupError(f"can't make the CA bundle: {error.filename}: {error.strerror}") from None
     return bundle
 
 

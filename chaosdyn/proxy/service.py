@@ -1,6 +1,7 @@
 """Everything but the data port, wired together: the same under `chaosdyn serve` and under mitmdump."""
 
 import asyncio
+import errno
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -92,7 +93,9 @@ class Service:
 
 
 def cannot_listen(host: str, port: int, what: str, error: OSError) -> StartupError:
-    reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+    if error.errno not in (errno.EADDRINUSE, errno.EACCES):
+        return StartupError(f"can't listen on {host}: {error.strerror}")
+    reason = os.strerror(error.errno)
     return StartupError(f"can't listen on {host}:{port}: {reason}. Choose another {what}, or 0 for any free one")
 
 

@@ -75,6 +75,19 @@ def test_shutdown_lets_calls_finish_and_refuses_new_ones(backend, door):
         assert len(backend.requests) == 2
 
 
+def test_shutdown_does_not_wait_for_ever(backend):
+    arguments = ("--upstream", backend.url, "--drain-timeout", "100ms", "--upstream-timeout", "1h")
+    with serving(*arguments, stderr=subprocess.PIPE) as proxy, Connection(proxy.url) as stuck:
+        gate = backend.stall()
+        stuck.send(request())
+        wait_until(lambda: backend.requests, "the call")
+        proxy.process.terminate()
+        assert stuck.receive().start == 500
+        assert proxy.process.wait(30) == 0
+        assert b"still under way" in proxy.process.stderr.read()
+        gate.set()
+
+
 @pytest.mark.parametrize("option", ["--port", "--admin-port"])
 def test_a_port_in_use_gets_one_line(backend, option):
     with socket.create_server(("127.0.0.1", 0)) as taken:

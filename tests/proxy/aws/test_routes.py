@@ -179,6 +179,15 @@ def test_forward_mode_models_a_caller_in_the_same_account_and_shows_no_secrets(f
     keeps_secrets(forward)
 
 
+def test_forward_mode_throttles_a_batch_whole(forward):
+    rule = forward.api("POST", "rules", {"faults": {"table": forward.table, "key_prefix": "hot", "fault": "throttle"}})
+    keys = [item(pk="cold"), item(pk="hot")]
+    with pytest.raises(ClientError, match="Throughput"):
+        forward.db.batch_write_item(RequestItems={forward.table: [{"PutRequest": {"Item": key}} for key in keys]})
+    forward.api("DELETE", f"rules/{rule['name']}")
+    assert not any("Item" in forward.direct.get_item(TableName=forward.table, Key=key) for key in keys)
+
+
 def test_forward_mode_lends_no_identity(forward, aws, unnamed):
     reader = through(aws, forward, aws.user("dynamodb:Scan"), host="dynamodb.us-east-1.amazonaws.com")
     assert reader.scan(TableName=unnamed)["Count"] == 0

@@ -106,6 +106,16 @@ def test_expiry_survives_a_restart_and_an_edit_but_not_a_reset(start):
     assert start().engine.expires_at >= before + 3600
 
 
+def test_only_harmless_headers_go_on_under_our_signature(start, monkeypatch):
+    route, sent = start().route, []
+    monkeypatch.setattr(Pool, "send", lambda pool, request, seconds: sent.append(request))
+    names = b"authorization x-amz-security-token x-amz-target content-encoding content-type host x-other".split()
+    headers, body = dict.fromkeys(names, b"theirs") | {b"accept-encoding": b"gzip"}, b'{"TableName":"Members"}'
+    route.upstream_for(Call("Scan", body, Caller()), Request(b"POST", b"/theirs", headers, body), Peer()).forward(body)
+    assert b"theirs" not in sent[0]
+    assert b"\r\naccept-encoding: gzip\r\n" in sent[0]
+
+
 def test_forward_mode_dials_the_host_that_was_asked_for_and_reads_only_named_tables(start, reader, monkeypatch):
     route, dialled = start(forward=True).route, []
     monkeypatch.setattr(Pool, "send", lambda pool, *_: dialled.append(pool.origin))  # so nothing is dialled
