@@ -19,7 +19,8 @@ two where that would divide its traffic, and an on-demand resource grows to twic
 
 Invariants
 ----------
-1. Over any period a bucket admits no more than its rate allows, plus its credit, its backlog and one call.
+1. Over any period a bucket admits no more than its rate allows, plus its credit, its backlog and one call,
+   unless a `debt_limit` forgives some.
 2. A refusal charges nothing, and a refund gives back no more than was taken.
 3. Where several limits refuse a call, the one that will refuse for longest is named.
 4. Partitions cover every position exactly once. Only a change of policy makes them fewer.

@@ -60,6 +60,11 @@ class Bucket:
         self.balance = min(self.full, self.balance + units)
         self.spent = max(0.0, self.spent - units)
 
+    def forgive(self, seconds: float) -> None:
+        """Writes off debt that would take longer than this to pay. An index's queue is work, and stays."""
+        if self.limit.backlog is None:
+            self.balance = max(self.balance, -seconds * self.rate)
+
     def opens_at(self) -> float:
         """It refuses up to and including this time."""
         return self.counted_at + (self.floor - self.balance) / self.rate if self.balance <= self.floor else -inf

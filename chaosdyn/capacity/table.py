@@ -90,10 +90,13 @@ class TableCapacity:
                     turns[resource.name] = max(now + wait, turns.get(resource.name, now))
         return turns
 
-    def keep(self, draws: Sequence[Draw], side: int) -> None:
-        """What was taken is now spent for good."""
-        for resource, _, _, key, units in draws:
+    def keep(self, draws: Sequence[Draw], side: int, debt_limit: float | None = None) -> None:
+        """What was taken is now spent for good, but for debt of more than `debt_limit` seconds."""
+        for resource, partition, _, key, units in draws:
             resource.consumed[side] += units
+            if debt_limit is not None:
+                resource.overall[side].forgive(debt_limit)
+                partition.buckets[side].forgive(debt_limit)
             if key:
                 resource.hot_keys.add(key[: resource.keys.hash_size], units)
 

@@ -119,12 +119,20 @@ class CapacitySettings(Overrides):
 
 
 class CapacityRule(CapacitySettings, Rule):
+    debt_limit: Duration | None = None
+    """The longest that one large call may shut a table or partition. By default all of its cost is paid off."""
     queue_lag: bool = True
     """Whether a write stays out of an index until its turn in that index's queue."""
     exception: ThrottleException | None = None
     """In place of each reason's own."""
     transactions: Literal["throttled", "cancelled"] = "throttled"
     """Whether a transaction gets the throttle itself, or TransactionCanceledException."""
+
+    @model_validator(mode="after")
+    def _check_debt_limit(self) -> Self:
+        if self.debt_limit is not None and self.debt_limit < 1:
+            raise mistake_at("debt_limit", "must be at least 1s, or small calls too would pass the limits")
+        return self
 
     @override
     def describe(self) -> str:
@@ -147,6 +155,8 @@ class CapacityRule(CapacitySettings, Rule):
         sentences += [f"{name} is treated as {', '.join(phrases)}." for name, phrases in subjects.items() if phrases]
         if "account_limit" in self.model_fields_set:
             sentences.append(f"The account limit is {self.account_limit:,} units a second.")
+        if self.debt_limit:
+            sentences.append(f"Debt beyond {duration_text(self.debt_limit)} of capacity is forgiven.")
         if self.exception:
             sentences.append(f"Throttles come as {self.exception}.")
         if self.transactions == "cancelled":

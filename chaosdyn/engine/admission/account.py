@@ -1,11 +1,14 @@
 """One table under one rule: its model, and an action's draws on it."""
 
 from dataclasses import replace
+from itertools import accumulate, pairwise
 
 from chaosdyn.capacity.bucket import Limit
 from chaosdyn.capacity.costs import read_units, write_charges, write_units
+from chaosdyn.capacity.heat import Position
 from chaosdyn.capacity.limits import is_on_demand
-from chaosdyn.capacity.partitions import HASHES
+from chaosdyn.capacity.partitions import HASHES, Partition
+from chaosdyn.capacity.resource import Resource
 from chaosdyn.capacity.table import Draw, TableCapacity
 from chaosdyn.dynamo.actions import Action
 from chaosdyn.dynamo.kinds import Kind
@@ -13,6 +16,7 @@ from chaosdyn.dynamo.reads import parse_read
 from chaosdyn.dynamo.schema import Table
 from chaosdyn.dynamo.sizes import item_size
 from chaosdyn.dynamo.throttling import Throttle
+from chaosdyn.dynamo.values import Item, Key
 from chaosdyn.policy.capacity_rule import CapacityRule
 
 
@@ -56,20 +60,56 @@ class Account:
         """On the partition that the action addresses. Raises Unmodelled."""
         if action.key is not None:
             return self.model.route([("", action.key, units)])
-        name = action.index.name if action.index is not None and action.index.is_global else ""
-        read = action.read()
-        if read.partition is not None:
-            return self.model.route([(name, read.partition, units)])
-        if read.queries:
-            keys = [parse_read(Kind.QUERY, query, self.model.table, action.index).partition for query in read.queries]
-            each = units and max(units / len(keys), units_read(action, 0, False))
-            return self.model.route([(name, key, each) for key in keys if key is not None])
+        resource, read = self._resource_read(action), action.read()
+        if keys := self._keys_queried(action):
+            return self.model.route([(resource.name, key, units) for key in keys])
         # A Scan is at its cursor, or else at the start of its segment.
-        resource = self.model.resources[name]
         cursor = resource.keys.key_of(read.start)
         segment, segments = read.segment or (0, 1)
         position = resource.position(cursor) if cursor else (HASHES * segment // segments,)
         return [(resource, resource.partitions.at(position), position, (), units)]
+
+    def page_draws(self, action: Action, items: list[Item]) -> list[Draw]:
+        """For the items that a page evaluated. One that shows no key counts where the read began."""
+        read = action.read()
+        if read.partition is not None or not items:
+            return self.draws(action, units_read(action, sum(map(item_size, items)), False))
+        resource = self._resource_read(action)
+        if read.queries:
+            sizes = dict.fromkeys(self._keys_queried(action), 0)
+            first = next(iter(sizes))
+            for item in items:
+                key = (resource.keys.key_of(item) or ())[: resource.keys.hash_size]
+                sizes[key if key in sizes else first] += item_size(item)
+            return self.model.route([(resource.name, key, units_read(action, n, False)) for key, n in sizes.items()])
+        # The backend's order is not that of our hashes, so a Scan's page lies in many partitions.
+        start = self.draws(action, 0)[0][2]
+        parts: dict[Partition, tuple[Position, int]] = {}
+        for item in items:
+            position = resource.position(whole) if (whole := resource.keys.key_of(item)) else start
+            partition = resource.partitions.at(position)
+            parts[partition] = (position, parts.get(partition, (position, 0))[1] + (item_size(item) or 1))
+        total = sum(size for _, size in parts.values())
+        units = units_read(action, total, False)
+        # In 1,024ths, which add up exactly.
+        edges = [round(1024 * units * below / total) / 1024 for below in accumulate(n for _, n in parts.values())]
+        return [
+            (resource, partition, position, (), high - low)
+            for (partition, (position, _)), (low, high) in zip(parts.items(), pairwise([0, *edges]), strict=True)
+        ]
+
+    def spend(self, draws: list[Draw], side: int, now: float) -> None:
+        self.model.take(draws, side, now)
+        self.model.keep(draws, side, self.rule.debt_limit)
+
+    def _resource_read(self, action: Action) -> Resource:
+        return self.model.resources[action.index.name if action.index is not None and action.index.is_global else ""]
+
+    def _keys_queried(self, action: Action) -> list[Key]:
+        """The partition keys of a Query or of a SELECT of several. A Scan has none."""
+        read = action.read()
+        reads = [parse_read(Kind.QUERY, query, self.model.table, action.index) for query in read.queries] or [read]
+        return [each.partition for each in reads if each.partition is not None]
 
 
 def units_read(action: Action, size: int, transactional: bool) -> float:

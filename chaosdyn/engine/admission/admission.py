@@ -16,11 +16,12 @@ from chaosdyn.dynamo.sizes import item_size
 from chaosdyn.dynamo.unmodelled import Unmodelled
 from chaosdyn.dynamo.values import MALFORMED
 from chaosdyn.engine.admission.account import Account, units_read, units_unwritten
-from chaosdyn.engine.admission.read_sizes import fetch_items, item_sizes, page_size
+from chaosdyn.engine.admission.read_sizes import fetch_items, item_sizes, page_items
 from chaosdyn.engine.clock import Clock
 from chaosdyn.engine.exchange import Exchange
 from chaosdyn.engine.matching import Governed
 from chaosdyn.policy.capacity_rule import CapacityRule
+from chaosdyn.policy.rule import Rule
 from chaosdyn.policy.rulebook import RuleBook
 
 # For each action: its account, what was taken, its turns in the index queues, and the drains before then.
@@ -105,7 +106,7 @@ class Admission:
         for action, account, draws, turns, drains in ticket:
             outcome = action.outcome
             if outcome is Outcome.DONE or outcome is Outcome.UNKNOWN:
-                account.model.keep(draws, WRITE)
+                account.model.keep(draws, WRITE, account.rule.debt_limit)
                 if turns and drains == self._drains and account.rule.queue_lag:
                     action.visible_at = turns
                     exchange.fired(account.rule)
@@ -123,9 +124,11 @@ class Admission:
         first, shape = reads[0][0], exchange.call.shape
         try:
             if first.kind.is_paged and shape is Shape.SINGLE:
-                sizes = {first: await page_size(exchange, first, reply.payload())}
-            else:
-                sizes = await item_sizes(exchange, [action for action, _ in reads if action.key], reply.payload())
+                items = await page_items(exchange, first, reply.payload())
+                account = self._account(first, reads[0][1], now := self._clock.now())
+                account.spend(account.page_draws(first, items), READ, now)
+                return
+            sizes = await item_sizes(exchange, [action for action, _ in reads if action.key], reply.payload())
             for action, rule in reads:
                 units = units_read(action, sizes.get(action, 0), shape is Shape.TRANSACTION)
                 self._charge(self._account(action, rule, self._clock.now()), action, READ, units)
@@ -145,6 +148,14 @@ class Admission:
 
     def forget(self, table: Table) -> None:
         self._accounts.pop(table.identity, None)
+
+    def forget_rule(self, rule: Rule) -> None:
+        """For an added rule that is taken away, so that the next one starts with full buckets."""
+        self._accounts = {
+            identity: kept
+            for identity, accounts in self._accounts.items()
+            if (kept := {scope: account for scope, account in accounts.items() if account.rule is not rule})
+        }
 
     def reset(self) -> None:
         self._accounts.clear()
@@ -180,9 +191,7 @@ class Admission:
         return account
 
     def _charge(self, account: Account, action: Action, side: int, units: float) -> None:
-        draws = account.draws(action, units)
-        account.model.take(draws, side, self._clock.now())
-        account.model.keep(draws, side)
+        account.spend(account.draws(action, units), side, self._clock.now())
 
 
 def _is_divisible(exchange: Exchange) -> bool:

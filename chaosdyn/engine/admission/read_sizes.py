@@ -14,9 +14,9 @@ from chaosdyn.engine.exchange import Exchange
 _PURPOSE = "cost"
 
 
-async def page_size(exchange: Exchange, action: Action, payload: Json) -> int:
-    """For a Query or Scan. Falls back on the size of what was returned, and counts that."""
-    items = payload.get("Items") or ()
+async def page_items(exchange: Exchange, action: Action, payload: Json) -> list[Item]:
+    """What a Query or Scan evaluated. Falls back on what was returned, and counts that."""
+    items: list[Item] = payload.get("Items") or []
     read = action.read()
     scanned = payload.get("ScannedCount")  # PartiQL doesn't say
     filtered = read.passes is not None if scanned is None else scanned > len(items)
@@ -25,7 +25,7 @@ async def page_size(exchange: Exchange, action: Action, payload: Json) -> int:
             items = await _read_again(exchange, action, scanned)
         except Unmodelled as error:
             exchange.unmodelled(action.table_name, error.cause)
-    return sum(map(item_size, items))
+    return items
 
 
 async def _read_again(exchange: Exchange, action: Action, scanned: int | None) -> list[Item]:

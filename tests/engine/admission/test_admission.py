@@ -1,5 +1,7 @@
 """What no emulator can be made to do."""
 
+import pytest
+
 from chaosdyn.dynamo.actions import Outcome
 from chaosdyn.dynamo.replies import SERVICE, Reply, server_error
 from chaosdyn.engine.engine import Engine
@@ -10,8 +12,8 @@ from tests.support.tables import item
 DENIED = Reply.error(SERVICE + "AccessDeniedException", "no")
 
 
-def backend(**options):
-    engine = Engine(Policy(capacity=[{"maximum": {"read": 3, "write": 3}}]))
+def backend(rule=None, **options):
+    engine = Engine(Policy(capacity=[rule or {"maximum": {"read": 3, "write": 3}}]))
     engine.clock.set_manual(True)
     return FakeUpstream(engine, **options)
 
@@ -69,3 +71,30 @@ def test_a_malformed_item_goes_on_to_the_backend():
     upstream = backend()
     event = upstream.run("PutItem", TableName="T", Item=item(pk="k") | {"bad": {"N": 1}})
     assert (len(upstream.forwarded), event.unmodelled) == (1, (("T", "malformed_request"),))
+
+
+@pytest.mark.parametrize(("keys", "admitted"), [(400, 2), (1, 1)])
+def test_a_scan_pays_in_the_partitions_of_its_items(keys, admitted):
+    """A page is 50 units. Each of four partitions takes 30, so only a page of one key overdraws any."""
+    items = [item(pk=f"k{n % keys:03}", pad="x" * 1015) for n in range(400)]
+    upstream = backend({"scale": 0.01}, Scan={"Items": items, "Count": 400, "ScannedCount": 400})
+    replies = [upstream.run("Scan", TableName="T", ExclusiveStartKey=item(pk="k000")).reply for _ in range(2)]
+    assert [reply.status for reply in replies].count(200) == admitted
+    assert units(upstream) == (50 * admitted, 0)
+
+
+def test_a_select_of_several_keys_pays_for_each_on_its_own():
+    # The proxy sizes it by a Query of each key, and this backend gives both the same answer.
+    upstream = backend({"scale": 1}, Query={"Items": [item(pk="large", pad="x" * 17_500)]})
+    upstream.run("ExecuteStatement", Statement="SELECT * FROM T WHERE pk IN ['absent', 'large']")
+    assert upstream.engine.admission.status()[0].hot_keys == [(("large",), 0.9), (("absent",), 0.1)]
+
+
+@pytest.mark.parametrize(("debt_limit", "admitted"), [(None, 2), ("10s", 31)])
+def test_debt_may_be_forgiven(debt_limit, admitted):
+    upstream, statuses = backend({"provisioned": {"write": 1}, "debt_limit": debt_limit}), []
+    for _ in range(31):
+        statuses.append(upstream.run("PutItem", TableName="T", Item=item(pk="k", pad="x" * 350 * 1024)).reply.status)
+        assert upstream.run("PutItem", TableName="T", Item=item(pk="small")).reply.status == 400
+        upstream.engine.clock.advance(12)
+    assert statuses.count(200) == admitted
