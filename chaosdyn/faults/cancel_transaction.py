@@ -4,6 +4,7 @@ from typing import override
 
 from chaosdyn.dynamo.actions import Action
 from chaosdyn.dynamo.calls import Call, Shape
+from chaosdyn.dynamo.kinds import Kind
 from chaosdyn.dynamo.replies import transaction_cancelled
 from chaosdyn.dynamo.throttling import default_form
 from chaosdyn.faults.fault import Fault, Hit, Plan
@@ -27,6 +28,9 @@ class CancelTransaction(Fault[CancelTransactionRule]):
     @override
     def fire(self, rule: CancelTransactionRule, hit: Hit, plan: Plan) -> bool:
         given = dict(zip(hit.actions, rule.reasons, strict=False))
+        if not all(_can_get(action, code) for action, code in given.items()):
+            plan.impossible = "impossible_cancellation_reason"
+            return False
         codes = [given.get(action, "None") for action in hit.call.actions]
         if set(codes) == {"None"}:
             return False
@@ -34,3 +38,10 @@ class CancelTransaction(Fault[CancelTransactionRule]):
             [{"Code": code} if code == "None" else {"Code": code, "Message": _MESSAGES[code]} for code in codes]
         )
         return True
+
+
+def _can_get(action: Action, code: str) -> bool:
+    if code == "ConditionalCheckFailed":
+        # A PartiQL statement's condition is in its text.
+        return not action.kind.is_read and bool(action.statement or action.params.get("ConditionExpression"))
+    return code != "ItemCollectionSizeLimitExceeded" or action.kind in (Kind.PUT, Kind.UPDATE)

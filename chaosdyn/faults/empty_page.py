@@ -21,7 +21,7 @@ _EXACT = Context(prec=38)
 class EmptyPage(Fault[EmptyPageRule]):
     @override
     def fits(self, rule: EmptyPageRule, call: Call, action: Action) -> bool:
-        return call.operation in ("Query", "Scan")
+        return call.operation in rule.possible_operations()
 
     @override
     def fire(self, rule: EmptyPageRule, hit: Hit, plan: Plan) -> bool:

@@ -36,6 +36,7 @@ class Hit:
     number: int  # of the rule's firings so far
     dice: Dice
     can_edit: bool
+    sits_out: bool = False  # set by a fault that does nothing on purpose, so that its turn passes all the same
 
 
 class Fault[R: FaultRule]:

@@ -107,6 +107,7 @@ class Script:
         if rule.rate < 1 and hit.dice.roll(rule.name, hit.actions[0].address())[0] >= rule.rate:
             return False
         if not fault.fire(rule, hit, plan):
+            tally.fired += hit.sits_out
             return False
         tally.fired += 1
         plan.counted = True

@@ -11,7 +11,7 @@ from chaosdyn.policy.fault_rules import UnprocessedRule
 class Unprocessed(Fault[UnprocessedRule]):
     @override
     def fits(self, rule: UnprocessedRule, call: Call, action: Action) -> bool:
-        return call.operation in ("BatchWriteItem", "BatchGetItem")
+        return call.operation in rule.possible_operations()
 
     @override
     def fire(self, rule: UnprocessedRule, hit: Hit, plan: Plan) -> bool:
@@ -19,6 +19,7 @@ class Unprocessed(Fault[UnprocessedRule]):
             plan.impossible = "signed_batch"
             return False
         wanted = rule.leave[min(hit.number, len(rule.leave) - 1)] if rule.leave else (len(hit.actions) + 1) // 2
+        hit.sits_out = not wanted
         # DynamoDB answers with an error, not a 200, if it processed nothing at all.
         count = min(wanted, len(hit.call.actions) - 1)
         # Any of the entries, as an app must not count on getting back the tail.

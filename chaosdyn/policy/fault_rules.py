@@ -1,12 +1,13 @@
 """The rules under `faults`: the settings of each kind of scripted fault."""
 
+from collections.abc import Collection
 from math import inf
 from typing import Annotated, Any, Literal, Self, get_args, override
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from chaosdyn.dynamo.actions import Action
-from chaosdyn.dynamo.calls import DATA_OPERATIONS
+from chaosdyn.dynamo.calls import DATA_OPERATIONS, Shape
 from chaosdyn.dynamo.throttling import REASONS, ThrottleException
 from chaosdyn.policy.delay import Delay, delay_text
 from chaosdyn.policy.model import fold, mistake_at, spelling
@@ -30,6 +31,10 @@ Reason = Annotated[
 ]
 Count = Annotated[int, Field(ge=0)]
 
+_PAGED = ("Query", "Scan")
+_READS = (*_PAGED, "GetItem", "BatchGetItem", "TransactGetItems")
+_STATEMENTS = ("ExecuteStatement", "BatchExecuteStatement", "ExecuteTransaction")
+
 
 class FaultRule(Rule):
     fault: str
@@ -47,6 +52,16 @@ class FaultRule(Rule):
     """Let this many matching calls through first."""
     until: Literal["app_sees_it"] | None = None
     """Also hit each of the SDK's own retries, so that the error reaches the app. `times` is then 1 by default."""
+
+    @model_validator(mode="after")
+    def _can_fire(self) -> Self:
+        possible = self.possible_operations()
+        if self.operation is not None and not set(self.operation) & set(possible):
+            raise mistake_at("operation", f"this fault can only happen to {', '.join(possible)}")
+        return self
+
+    def possible_operations(self) -> Collection[str]:
+        return DATA_OPERATIONS
 
     @property
     def most_firings(self) -> int | None:
@@ -92,6 +107,14 @@ class ThrottleRule(FaultRule):
     """Whether a transaction gets the throttle itself, or TransactionCanceledException."""
 
     @override
+    def possible_operations(self) -> Collection[str]:
+        if self.reason is None:
+            return DATA_OPERATIONS
+        if "Write" in self.reason:
+            return [name for name in DATA_OPERATIONS if name not in _READS]
+        return (*(_PAGED if self.reason.startswith("Index") else _READS), *_STATEMENTS)
+
+    @override
     def effect(self) -> str:
         return f"are throttled with {self.reason}" if self.reason else "are throttled"
 
@@ -107,6 +130,10 @@ class UnprocessedRule(FaultRule):
     @override
     def most_firings(self) -> int | None:
         return super().most_firings or (len(self.leave) if self.leave and len(self.leave) > 1 else None)
+
+    @override
+    def possible_operations(self) -> Collection[str]:
+        return ("BatchWriteItem", "BatchGetItem")
 
     @override
     def effect(self) -> str:
@@ -186,12 +213,20 @@ class ShortPageRule(FaultRule):
     """The page ends, with a cursor, after evaluating this many."""
 
     @override
+    def possible_operations(self) -> Collection[str]:
+        return (*_PAGED, "ExecuteStatement")
+
+    @override
     def effect(self) -> str:
         return f"get a page that stops after {self.items} evaluated, with a cursor"
 
 
 class EmptyPageRule(FaultRule):
     fault: Literal["empty_page"]
+
+    @override
+    def possible_operations(self) -> Collection[str]:
+        return _PAGED
 
     @override
     def effect(self) -> str:
@@ -221,6 +256,10 @@ class CancelTransactionRule(FaultRule):
         if set(codes) <= {"None"}:
             raise ValueError("at least one code must be other than None")
         return codes
+
+    @override
+    def possible_operations(self) -> Collection[str]:
+        return [name for name, (shape, *_) in DATA_OPERATIONS.items() if shape is Shape.TRANSACTION]
 
     @override
     def effect(self) -> str:

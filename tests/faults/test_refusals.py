@@ -98,3 +98,14 @@ def test_the_replay_of_a_committed_transaction_is_never_refused(proxy, table, fa
     assert error_code(proxy.db.transact_write_items, **request) is None
     proxy.advance("10m1s")
     assert error_code(proxy.db.transact_write_items, **request) is not None
+
+
+def test_only_a_write_with_a_condition_can_fail_it(proxy, table):
+    proxy.apply(faults=[{"fault": "cancel_transaction", "reasons": "ConditionalCheckFailed"}])
+    (put,) = puts(table, "a")
+    proxy.db.transact_write_items(TransactItems=[put])
+    proxy.db.transact_get_items(TransactItems=[{"Get": {"TableName": table, "Key": item(pk="a", sk="1")}}])
+    assert proxy.metric("chaosdyn_unmodelled_total", table=table, cause="impossible_cancellation_reason") == 2
+    put["Put"]["ConditionExpression"] = "attribute_exists(pk)"
+    (reason,) = failure(proxy.db.transact_write_items, TransactItems=[put])["CancellationReasons"]
+    assert reason["Code"] == "ConditionalCheckFailed"

@@ -2,6 +2,8 @@
 
 import pytest
 
+from chaosdyn.policy.loading import PolicyError, validate
+from chaosdyn.policy.schema import Policy
 from tests.support.calls import error_code
 from tests.support.tables import client, item
 
@@ -51,3 +53,20 @@ def test_the_same_seed_gives_the_same_faults_whatever_other_keys_do(proxy, table
 def test_until_the_app_sees_it_outlasts_the_sdk_s_retries(proxy, table):
     proxy.apply(faults=[{"fault": "error", "until": "app_sees_it"}])
     assert failures(client(proxy.url, attempts=2), table, "aa") == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("rule", "possible"),
+    [
+        ({"fault": "unprocessed"}, "BatchGetItem"),
+        ({"fault": "short_page"}, "ExecuteStatement"),
+        ({"fault": "empty_page"}, "Scan"),
+        ({"fault": "cancel_transaction"}, "ExecuteTransaction"),
+        ({"fault": "throttle", "reason": "IndexReadKeyRangeThroughputExceeded"}, "Query"),
+        ({"fault": "throttle", "reason": "TableWriteAccountLimitExceeded"}, "DeleteItem"),
+    ],
+)
+def test_a_rule_that_could_never_fire_is_a_mistake(rule, possible):
+    validate(Policy, {"faults": [rule | {"operation": ["GetItem", possible]}]}, "policy")
+    with pytest.raises(PolicyError, match=f"operation: this fault can only happen to .*{possible}"):
+        validate(Policy, {"faults": [rule | {"operation": "GetItem"}]}, "policy")

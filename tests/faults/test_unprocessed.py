@@ -45,3 +45,9 @@ def test_an_invalid_batch_is_not_mended_by_leaving_part_of_it(proxy, table):
     twice = {table: puts(1) * 2}
     proxy.apply(faults=[{"fault": "unprocessed"}])
     assert error_code(proxy.db.batch_write_item, RequestItems=twice) == "ValidationException"
+
+
+def test_a_zero_lets_one_batch_through(proxy, table):
+    proxy.apply(faults=[{"fault": "unprocessed", "leave": [3, 0, 2]}])
+    replies = [proxy.db.batch_write_item(RequestItems={table: puts(4)}) for _ in range(4)]
+    assert [len(reply["UnprocessedItems"].get(table, ())) for reply in replies] == [3, 0, 2, 0]
