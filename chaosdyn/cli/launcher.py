@@ -3,7 +3,7 @@
 import json
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -24,13 +24,15 @@ class Proxy:
 
 
 @contextmanager
-def launch(*serve_arguments: object) -> Iterator[Proxy]:
+def launch(*serve_arguments: object, pass_fds: Sequence[int] = ()) -> Iterator[Proxy]:
     """The proxy logs to our stderr, where it also says why it could not start."""
     # -P keeps the modules in the user's directory from shadowing ours.
     command = [sys.executable, "-P", "-m", "chaosdyn", "serve", "--json", "--exit-with-stdin"]
     command += ["--host", "127.0.0.1", "--port", "0", "--admin-port", "0", *map(str, serve_arguments)]
     # In a session of its own it outlives a Ctrl-C, and can still be asked what happened.
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True) as process:
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True, pass_fds=pass_fds
+    ) as process:
         try:
             assert process.stdout is not None
             if not (line := process.stdout.readline()):

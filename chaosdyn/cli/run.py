@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,11 @@ _SHARED_WITH_SERVE = [
     )
 ]
 _ENVIRONMENT_FILTERS = ("docker", "docker-compose", "podman", "sudo", "tox", "bazel", "turbo", "sam", "ssh")
+_CAPACITY_HELD = (
+    "{name} throttled nothing and delayed no index: the key design carried this load.\n"
+    "That is how a cure looks, but so does a load too light to test it, and so the run is not a pass.\n"
+    "If the old design is throttled by the same load and policy, the cure is real. Otherwise lower `scale`."
+)
 
 
 @click.command(params=[*_SHARED_WITH_SERVE], context_settings={"allow_interspersed_args": False})
@@ -55,7 +61,7 @@ def command(words: tuple[str, ...], report_dir: Path | None, **options: Any) -> 
     """
     if report_dir is not None:
         _prepare(report_dir)
-    with launch(*_serve_arguments(options)) as proxy:
+    with _launched(options) as proxy:
         status = run_child(words, _environment(proxy, Settings(upstream=options["upstream"])))
         try:
             seen, report = _outcome(proxy.admin)
@@ -63,11 +69,15 @@ def command(words: tuple[str, ...], report_dir: Path | None, **options: Any) -> 
             give_up("the proxy ended before the command did, so the run can't be judged", status or INCONCLUSIVE)
 
     from chaosdyn.observe.report import exit_status, finding_lines, write_report
+    from chaosdyn.observe.report.text import printable
 
     _print_injected(seen)
     click.echo("\n".join(finding_lines(report)), err=True)
     if not seen["summary"]["calls"]:
         click.echo(_likely_cause(words, status, options["forward"]), err=True)
+    for rule in seen["rules"]:
+        if rule["kind"] == "capacity" and rule["matched"] and not (rule["fired"] or rule["unmodelled"]):
+            click.echo(_CAPACITY_HELD.format(name=printable(rule["name"])), err=True)
     if report_dir is not None:
         try:
             write_report(report, report_dir)
@@ -83,6 +93,20 @@ def _prepare(directory: Path) -> None:
         directory.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise click.BadParameter(f"can't make {directory}: {error.strerror}", param_hint="--report") from None
+
+
+@contextmanager
+def _launched(options: dict[str, Any]) -> Iterator[Proxy]:
+    """A policy at /dev/stdin, or from `<(...)`, is one of our own descriptors, so the proxy has to be handed it."""
+    policy = options["policy"] or ""
+    if not policy.startswith(("/dev/stdin", "/dev/fd/", "/proc/self/fd/")):
+        with launch(*_serve_arguments(options)) as proxy:
+            yield proxy
+        return
+    with click.File("rb").convert(policy, None, click.get_current_context()) as file:
+        arguments = _serve_arguments(options | {"policy": f"/dev/fd/{file.fileno()}"})
+        with launch(*arguments, pass_fds=[file.fileno()]) as proxy:
+            yield proxy
 
 
 def _serve_arguments(options: dict[str, Any]) -> Iterator[str]:

@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Callable
+from typing import Annotated
 
 import orjson
 from prometheus_client import CONTENT_TYPE_LATEST
-from pydantic import Field
+from pydantic import Field, WrapValidator
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
@@ -25,7 +26,8 @@ from chaosdyn.policy.units import Duration
 
 class ReleaseOrder(Model):
     table: Glob = "*"
-    index: Glob = "*"
+    index: Annotated[Glob, WrapValidator(lambda name, glob: name if name == "" else glob(name))] = "*"
+    """As in the status, "" is the table itself."""
 
 
 class ClockOrder(Model):
@@ -120,6 +122,7 @@ class Api:
             if not added:
                 raise HTTPException(409, f"{name!r} belongs to the policy: apply a policy without it")
             self._engine.remove_rule(name)
+            self._engine.admission.forget_rule(rule)
             await self._engine.end_delays(name)
         return answer(rule_status(rule, added, self._observatory.coverage()))
 

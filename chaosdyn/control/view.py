@@ -13,6 +13,7 @@ from chaosdyn.observe.report.text import printable
 MOST_ROWS = 12
 MOST_PARTITIONS = 16
 HOT_KEYS = 3
+LEAST_HOT_SHARE = 0.02
 
 _BARS = "▁▂▃▄▅▆▇█"
 _STATE_STYLES = {"active": "bold green", "paused": "bold yellow", "expired": "bold red"}
@@ -58,7 +59,8 @@ def capacity_view(status: Json) -> RenderableType | None:
     rows = []
     for resource in sorted(status["capacity"], key=lambda resource: -max(_loads(resource), default=0)):
         queue = max((partition["queue_seconds"] for partition in resource["partitions"]), default=0)
-        keys = "\n".join(f"{hot['share']:4.0%} {printable(hot['key'])}" for hot in resource["hot_keys"][:HOT_KEYS])
+        hottest = [hot for hot in resource["hot_keys"][:HOT_KEYS] if hot["share"] >= LEAST_HOT_SHARE]
+        keys = "\n".join(f"{hot['share']:4.0%} {printable(hot['key'])}" for hot in hottest) or "   -"
         waiting = Text(_duration(queue), "red") if queue >= 0.001 else Text("-", "dim")
         rows.append((_place(resource), _heat(_loads(resource)), waiting, Text(keys, no_wrap=True, overflow="ellipsis")))
     return _table({"Capacity": False, "Partition load": False, "Queue": True, "Hot keys": False}, rows)
@@ -87,7 +89,7 @@ def _heading(status: Json) -> Text:
     state = status["state"]
     heading = Text.assemble((f"Chaos is {state}", _STATE_STYLES[state]), _plain(f": {', '.join(facts)}"))
     if status["policy_error"]:
-        heading.append("\nThe policy file has a mistake, so the old policy is still in force:", "bold red")
+        heading.append("\nThe policy file was not loaded, so the old policy is still in force:", "bold red")
         for line in status["policy_error"].splitlines():
             heading.append(f"\n  {printable(line)}", "red")
     return heading

@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 
 from chaosdyn.engine.engine import Engine
-from chaosdyn.policy.loading import read_yaml
+from chaosdyn.policy.loading import PolicyError, read_yaml
 from chaosdyn.policy.schema import Policy
 
 LOOKS_A_SECOND = 4
@@ -40,7 +40,10 @@ class Watcher:
             return
         self._loaded = self._last_seen
         try:
-            self._engine.apply(await asyncio.to_thread(read_yaml, Policy, self.policy_file))
+            policy = await asyncio.to_thread(_read_saved, self.policy_file)
+            if self._stamp() != self._loaded:
+                return  # another save began during the read, and later looks will find it
+            self._engine.apply(policy)
         except (ValueError, OSError) as error:
             self.problem = str(error)
             log.warning("Keeping the old policy: %s", error)
@@ -56,3 +59,11 @@ class Watcher:
         except OSError:
             return None
         return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+
+def _read_saved(path: Path) -> Policy:
+    """An editor, or `generate > policy.yaml`, may leave the file empty for any length of time."""
+    policy = read_yaml(Policy, path)
+    if not path.stat().st_size:
+        raise PolicyError(f"{path}: the file is empty, as if half saved. For no rules, write {{}}")
+    return policy

@@ -82,10 +82,15 @@ sys.exit({own_status})
     assert json.loads(files["report.json"].read_text())["verdict"] == "fail"
 
 
-def test_a_rule_that_never_fired_is_inconclusive(command):
-    result = finished(command("call('ListTables')", "--policy", "signup-race"))
+def test_rules_from_a_pipe_that_never_fired_are_inconclusive_and_a_design_that_held_is_told_so(command, proxy):
+    table = create_table(proxy.direct)
+    app = f"call('Scan', TableName='{table}')"
+    policy = "capacity: [{name: unused, table: Other}, {name: roomy}]"
+    result = finished(command(app, "--policy", "/dev/stdin"), input=policy, timeout=60)
     assert result.returncode == 3
-    assert "never fired" in result.stderr
+    assert "unused never fired" in result.stderr
+    assert "roomy throttled nothing" in result.stderr
+    assert "unused throttled nothing" not in result.stderr
 
 
 def test_in_front_of_aws_the_child_keeps_its_credentials_and_gets_the_tokens(tmp_path):

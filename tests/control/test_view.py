@@ -33,5 +33,6 @@ def test_the_worst_come_first_and_the_rest_are_counted(drawn):
 
 def test_many_partitions_and_a_long_key_fit_the_screen(drawn):
     partitions = [{"read_load": 0, "write_load": 1.5 * (n == 30), "queue_seconds": 0.5 * (n == 30)} for n in range(40)]
-    resource = {"table": "Orders", "index": "", "partitions": partitions, "hot_keys": [{"key": "k" * 200, "share": 1}]}
+    keys = [{"key": "k" * 200, "share": 1}, {"key": "too cool to show", "share": 0.004}]
+    resource = {"table": "Orders", "index": "", "partitions": partitions, "hot_keys": keys}
     assert drawn(capacity=[resource])[-1].startswith(f"Orders 150% █{'▁' * 15} of 40 500ms 100% kkk")

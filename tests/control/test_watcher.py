@@ -5,7 +5,7 @@ import pytest
 
 from chaosdyn.control.watcher import Watcher
 from chaosdyn.engine.engine import Engine
-from chaosdyn.policy.loading import load_policy
+from chaosdyn.policy.loading import load_policy, read_yaml
 from chaosdyn.policy.schema import Policy
 
 
@@ -32,13 +32,39 @@ def look(watcher, times=2):
 
 
 def test_a_file_is_read_only_once_it_stands_still(engine, watcher, file):
-    file.write_text("")
+    file.write_text("seed: 2")
     look(watcher, 1)
     file.write_text("seed: 22\n")
     look(watcher, 1)
     assert engine.rulebook.policy.seed == 1
     look(watcher, 1)
     assert engine.rulebook.policy.seed == 22
+
+
+def test_a_file_left_empty_keeps_the_policy_but_one_with_no_rules_does_not(engine, watcher, file):
+    file.write_text("")
+    look(watcher, 4)
+    assert engine.rulebook.policy.seed == 1
+    assert "the file is empty" in watcher.problem
+    file.write_text("# seed: 1\n")
+    look(watcher)
+    assert (engine.rulebook.policy.seed, watcher.problem) == (0, None)
+
+
+def test_a_save_that_begins_during_the_read_is_waited_for(engine, watcher, file, monkeypatch):
+    def read_half_saved(model, path):
+        file.write_text("seed: 3")
+        half = read_yaml(model, path)
+        file.write_text("seed: 333\n")
+        return half
+
+    file.write_text("seed: 22\n")
+    with monkeypatch.context() as patch:
+        patch.setattr("chaosdyn.control.watcher.read_yaml", read_half_saved)
+        look(watcher)
+    assert engine.rulebook.policy.seed == 1
+    look(watcher)
+    assert engine.rulebook.policy.seed == 333
 
 
 def test_a_bad_edit_keeps_the_old_policy_and_says_why_once(engine, watcher, file, caplog):
