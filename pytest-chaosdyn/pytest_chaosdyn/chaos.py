@@ -6,6 +6,8 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from datetime import timedelta
+from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypedDict
 from urllib.parse import urlencode
@@ -55,7 +57,8 @@ class Chaos:
         self._is_private = proxy.is_private
         self._sleeps_skipped = sleeps_skipped
         self._faults: list[Fault] = []
-        self._has_policy = self._policy_must_fire = False
+        self._holds: dict[Fault, tuple[str, str]] = {}
+        self._has_policy = self._policy_must_fire = self._paused = False
         # The policy goes first: a proxy in front of AWS refuses this one, and so is never reset.
         self._api.call("PUT", "/api/policy", {"seed": seed})
         self._api.call("POST", "/api/reset")
@@ -70,8 +73,11 @@ class Chaos:
     def lag(self, table: str, index: str = "*", *, delay: Delay, **options: Unpack[LagOptions]) -> Fault:
         """Keeps writes from an index for a time: "2s", {"min": ..., "max": ...} or {"p50": ..., "p99": ...}."""
         __tracebackhide__ = True
-        place = {"table": table, "index": index}
-        return self._add("lag", {**place, "delay": delay, **options}, releases=place)
+        fault = self._add("lag", {"table": table, "index": index, "delay": delay, **options})
+        fault.on_end = partial(self._release_unless_held, table, index)
+        if delay == "hold":
+            self._holds[fault] = (table, index)
+        return fault
 
     def capacity(self, table: str, **settings: object) -> Fault:
         """Enforces DynamoDB's limits on the table's real traffic. `scale=0.01` makes each a hundredth."""
@@ -155,12 +161,15 @@ class Chaos:
     def apply(self, policy: Json | str | os.PathLike[str], *, must_fire: bool = True) -> None:
         """Puts a policy, or a policy file, in force for the rest of the test. Unless it has a seed it gets ours."""
         __tracebackhide__ = True
+        earlier = self._policy_rules() if self._policy_must_fire else {}
         if isinstance(policy, dict):
             self._api.call("PUT", "/api/policy", {"seed": self.seed, **policy})
         else:
             query = urlencode({"source": os.fspath(policy), "seed": self.seed})
             self._api.call("PUT", f"/api/policy?{query}", Path(policy).read_bytes())
         self._has_policy, self._policy_must_fire = True, must_fire
+        for replaced in sorted(earlier.keys() - self._policy_rules().keys()) if earlier else ():
+            check_fired(earlier[replaced])
 
     def expect_unique(self, table: str, index: str) -> None:
         """From now on, two items under one key of this index are a finding."""
@@ -172,11 +181,14 @@ class Chaos:
         """Stops all chaos and releases what is held, until the block ends or until `resume`."""
         self._api.call("POST", "/api/pause")
         block = ExitStack()
-        block.callback(self.resume)
+        if not self._paused:
+            block.callback(self.resume)
+        self._paused = True
         return block
 
     def resume(self) -> None:
         self._api.call("POST", "/api/resume")
+        self._paused = False
 
     def freeze_clock(self) -> None:
         """From now on, delays run out and capacity refills only by `advance`."""
@@ -242,24 +254,38 @@ class Chaos:
         __tracebackhide__ = True
         for fault in self._faults:
             fault.check()
-        for rule in self.status()["rules"] if self._policy_must_fire else ():
-            if not rule["added"]:
-                check_fired(rule)
+        for rule in self._policy_rules().values() if self._policy_must_fire else ():
+            check_fired(rule)
 
     def excuse_faults(self) -> None:
         """A test that failed or was skipped is not also blamed for faults that it never reached."""
         for fault in self._faults:
             fault.must_fire = False
 
+    def _release_unless_held(self, table: str, index: str) -> None:
+        """An index that an outer block still holds is left for that block to release."""
+        held = [place for fault, place in self._holds.items() if not fault.ended]
+        if not held:
+            self.release(table, index)
+            return
+        for view in self.status()["lag"]:
+            place = (view["table"], view["index"])
+            covered = [all(map(fnmatchcase, place, globs)) for globs in ((table, index), *held)]
+            if covered[0] and not any(covered[1:]):
+                self.release(*place)
+
+    def _policy_rules(self) -> dict[tuple[str, str], Json]:
+        return {(rule["name"], rule["description"]): rule for rule in self.status()["rules"] if not rule["added"]}
+
     def _fault(self, kind: str, table: str, **settings: object) -> Fault:
         __tracebackhide__ = True
         return self._add("faults", {"fault": kind, "table": table, **settings})
 
-    def _add(self, section: str, settings: Json, releases: Json | None = None) -> Fault:
+    def _add(self, section: str, settings: Json) -> Fault:
         __tracebackhide__ = True
         must_fire = settings.pop("must_fire", True)
         rule = {name: value for name, value in settings.items() if value is not None}
         added = self._api.call("POST", "/api/rules", {section: rule})
-        fault = Fault(self._api, added["name"], added["description"], must_fire=must_fire, releases=releases)
+        fault = Fault(self._api, added["name"], added["description"], must_fire=must_fire)
         self._faults.append(fault)
         return fault

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from types import TracebackType
 from urllib.parse import quote
 
@@ -14,13 +15,13 @@ from pytest_chaosdyn.calls import Call, fetch_calls
 class Fault:
     """It starts when it is made. As a context manager it ends with the block, and fails the test if it never fired."""
 
-    def __init__(self, api: Api, name: str, description: str, *, must_fire: bool, releases: Json | None = None) -> None:
+    def __init__(self, api: Api, name: str, description: str, *, must_fire: bool) -> None:
         self.name = name
         self.description = description
         self.must_fire = must_fire
+        self.on_end: Callable[[], object] | None = None
         self._api = api
         self._path = f"/api/rules/{quote(name, safe='')}"
-        self._releases = releases
         self._last_status: Json | None = None
 
     @property
@@ -56,8 +57,8 @@ class Fault:
         """Removes the rule, and releases what it holds."""
         if not self.ended:
             self._last_status = self._api.call("DELETE", self._path)
-            if self._releases is not None:
-                self._api.call("POST", "/api/release", self._releases)
+            if self.on_end is not None:
+                self.on_end()
 
     def check(self) -> None:
         __tracebackhide__ = True
@@ -79,5 +80,8 @@ def check_fired(rule: Json) -> None:
     elif rule["matched"]:
         cause = f"It matched {rule['matched']} call(s) and changed none. If that is fine, pass must_fire=False."
     else:
-        cause = "No call matched it: compare its table, index and operation with the timeline."
+        cause = (
+            "No call matched it: compare its table, index and operation with the timeline, "
+            "and see whether a newer rule took its calls."
+        )
     pytest.fail(f"This fault never fired: {rule['description']}\n{cause}")

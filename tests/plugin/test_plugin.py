@@ -35,13 +35,13 @@ def suite(pytester, monkeypatch, dead_end):
 
 
 def test_every_method_client_and_backend_in_a_shuffled_order(suite):
-    suite.runpytest_subprocess("--ignore=test_failures.py").assert_outcomes(passed=50)
+    suite.runpytest_subprocess("--ignore=test_failures.py").assert_outcomes(passed=53)
 
 
 def test_under_xdist_in_another_order(suite, monkeypatch):
     monkeypatch.setenv("ORDER", "2")
     result = suite.runpytest_subprocess("-n2", "test_methods.py", "test_clients.py", "-k", "methods or left_by")
-    result.assert_outcomes(passed=19)
+    result.assert_outcomes(passed=22)
 
 
 def test_on_python_3_11_with_the_newest_boto3_and_no_proxy_installed(suite, monkeypatch):
@@ -53,7 +53,7 @@ def test_on_python_3_11_with_the_newest_boto3_and_no_proxy_installed(suite, monk
     monkeypatch.setenv("ORDER", "3")
     files = ("test_examples.py", "test_methods.py", "test_clients.py")
     result = suite.run(OLDER_PYTHON, "-m", "pytest", f"--chaosdyn-executable={EXECUTABLE}", *files)
-    result.assert_outcomes(passed=38, errors=1)
+    result.assert_outcomes(passed=41, errors=1)
     result.stdout.fnmatch_lines(['chaosdyn: upstream="moto" needs moto*pip install*'])
 
 

@@ -138,3 +138,35 @@ def test_expect_unique(chaos, members):
 def test_a_misspelt_setting_is_named(chaos):
     with pytest.raises(ChaosdynError, match=r"unknown key 'tims'\. Did you mean 'times'"):
         chaos.throttle("Orders", tims=1)
+
+
+def test_an_inner_block_ends_only_what_is_its_own(chaos, members, orders):
+    with chaos.hold("Members", "EmailIndex"):
+        signup(ADA)
+        with chaos.hold("*"), chaos.lag("Orders", delay="hold", reads="table"):
+            place_order()
+            assert count_orders() == 0
+        assert (find(ADA), count_orders()) == ([], 1)
+        assert db.scan(TableName="Orders", IndexName="ByStatus")["Count"] == 1
+    assert len(find(ADA)) == 1
+
+    with chaos.pause():
+        with chaos.pause():
+            pass
+        assert chaos.status()["state"] == "paused"
+    assert chaos.status()["state"] == "active"
+
+
+def test_each_capacity_block_starts_with_full_buckets(chaos, orders):
+    chaos.freeze_clock()
+    for _ in range(2):
+        with chaos.capacity("Orders", scale=0.001):
+            assert [place_order().status for _ in range(2)] == [201, 503]
+
+
+def test_a_replaced_policy_must_have_fired(chaos):
+    unused = {"faults": [{"table": "Unused", "fault": "error"}]}
+    chaos.apply(unused)
+    chaos.apply(unused | {"seed": 1})
+    with pytest.raises(pytest.fail.Exception, match="never fired"):
+        chaos.apply({})
