@@ -37,6 +37,7 @@ def answer(workload: Workload, table: Table, on_seed: Callable[[int, int], None]
         "confidence": workload.confidence,
         "shards": {"attribute": sweep.attribute, "count": design.shards},
         "survives": survives,
+        "assumed_unique": _drifting_partition_keys(workload, table),
         "surviving_share": {phase: design.share(phase) for phase in PHASES},
         "fewest_shards": {phase: found if isinstance(found, int) else None for phase, found in fewest.items()},
         "obstacles": {phase: None if isinstance(found, int) else _limit(found) for phase, found in fewest.items()},
@@ -70,6 +71,14 @@ def answer(workload: Workload, table: Table, on_seed: Callable[[int, int], None]
             for moment in moments
         ],
     }
+
+
+def _drifting_partition_keys(workload: Workload, table: Table) -> list[str]:
+    """A counter hashes evenly, but a date is one hot key, and either may have been called `rising`."""
+    schemas = (table.keys, *(index.keys for index in table.global_indexes))
+    hashed = {name for keys in schemas for name in keys.names[: keys.hash_size]}
+    mixes = [part for stream in workload.traffic for part in (workload.attributes | stream.item, stream.set)]
+    return sorted({n for part in mixes for n in hashed & part.keys() if part[n].pattern in ("rising", "falling")})
 
 
 def _limit(bottleneck: Bottleneck) -> Json:

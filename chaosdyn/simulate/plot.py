@@ -10,7 +10,8 @@ def plot(answer: Json) -> str:
     def by_resource(field: str, factor: float = 1) -> dict[str, list[tuple[float, float]]]:
         return {
             name or answer["table"]: [(moment["seconds"], moment[field][name] * factor) for moment in moments]
-            for name in moments[0][field]
+            # The table goes last, so that an index has the same colour in the plot of lag, which has no table.
+            for name in sorted(moments[0][field], key=lambda name: not name)
         }
 
     offered = answer["calls_per_second"]

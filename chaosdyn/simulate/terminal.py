@@ -28,7 +28,14 @@ def _verdict(answer: Json) -> Text:
     verdict = ("survives", "bold green") if answer["survives"] else ("does not survive", "bold red")
     load = f"{_number(answer['calls_per_second'])} calls a second for {duration_text(answer['duration_seconds'])}"
     odds = f"It holds under {round(share * answer['seeds'])} of {answer['seeds']} ways to hash its keys."
-    return Text.assemble(f"{design} ", verdict, f" {load}.\n{odds}")
+    cautions = [
+        (
+            f"\nThis takes each `{name}` to be new. If items share one, as with a date, give it {{values: today}}.",
+            "yellow",
+        )
+        for name in answer["assumed_unique"]
+    ]
+    return Text.assemble(f"{design} ", verdict, f" {load}.\n{odds}", *cautions)
 
 
 def _facts(answer: Json) -> Table:
@@ -43,10 +50,16 @@ def _facts(answer: Json) -> Table:
         last = answer["timeline"][-1]["throttled_per_second"] / answer["calls_per_second"]
         rows.append(("First throttle", f"{when}: {_limit(first)}"))
         rows.append(("Throttled", f"{_percent(answer['throttled_share'])} of calls, and {_percent(last)} at the end"))
-    rows.append(("Peak index lag", _time(answer["peak_lag_seconds"])))
+    if len(answer["resources"]) > 1:
+        rows.append(("Peak index lag", _time(answer["peak_lag_seconds"])))
+    explained = [first and _limit(first)]
     for phase, label in zip(PHASES, ("Fewest write shards", ""), strict=True):
         count, obstacle = answer["fewest_shards"][phase], answer["obstacles"][phase]
-        found = f"none will do:\n{_limit(obstacle)}" if obstacle else "1 (no sharding)" if count == 1 else count
+        found = "1 (no sharding)" if count == 1 else count
+        if obstacle:
+            limit = _limit(obstacle)
+            found = "none will do, for the same reason" if limit == explained[-1] else f"none will do:\n{limit}"
+            explained.append(limit)
         rows.append((label, f"{_PHASE_NAMES[phase]}, {found}"))
     for label, text in rows:
         facts.add_row(label, Text(text))

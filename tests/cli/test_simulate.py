@@ -15,6 +15,7 @@ def test_the_example_gives_a_table_json_and_a_plot(tmp_path):
     assert table.exit_code == 0
     for words in ("Orders does not survive", "IndexWriteKeyRangeThroughputExceeded", "after splits, 3", "Shards of"):
         assert words in table.stdout
+    assert "to be new" not in table.stdout
     assert "Index lag" in "".join(ElementTree.parse(tmp_path / "run.svg").getroot().itertext())
 
     answer = json.loads(simulate("status", "--seeds", 5, "--shards", 200, "--json").stdout)
@@ -34,3 +35,14 @@ def test_mistakes_get_one_clear_line(tmp_path):
     assert (missing.exit_code, missing.stderr) == (1, f"{tmp_path}/none.yaml: No such file or directory\n")
     assert "must end in .svg" in simulate("status", "--plot", "run.png").stderr
     assert "No such file" in simulate("status", "--seeds", 1, "--plot", tmp_path / "no/run.svg").stderr
+
+
+def test_a_rising_partition_key_gets_a_caution_and_a_limit_is_explained_once(tmp_path):
+    (tmp_path / "w.yaml").write_text(
+        "table: {partition: day}\nattributes: {day: rising}\ncapacity: {maximum: {write: 5}}\n"
+        "traffic: [{operation: put, rate: 9}]"
+    )
+    said = simulate(tmp_path / "w.yaml", "--seeds", 1).stdout
+    assert "takes each `day` to be new" in said
+    assert (said.count("TableWriteMaxOnDemand"), said.count("for the same reason")) == (1, 2)
+    assert "index lag" not in said
