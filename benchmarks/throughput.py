@@ -22,7 +22,7 @@ from chaosdyn.proxy.pool import Pool
 from chaosdyn.proxy.route import post
 from tests.support.certificates import loopback_certificate
 
-SECTIONS = ("passing", "chaos", "hooks", "latency", "tls", "hot_index", "startup")
+SECTIONS = ("passing", "chaos", "hooks", "latency", "tls", "startup", "hot_index")
 
 
 def show(name, figures, ratio=None, *, least=None, most=None):
@@ -171,7 +171,7 @@ async def _offer(url, per_second, settle, seconds):
                 accepted.append(number)
 
     await asyncio.gather(*(write() for _ in range(32)))
-    require(monotonic() - began < 1.02 * (settle + seconds), "the load fell behind its schedule")
+    require(monotonic() - began < 1.02 * (settle + seconds), "the load fell behind its schedule; is the machine busy?")
     pool.close()
     return sum(number >= per_second * settle for number in accepted) / seconds
 
