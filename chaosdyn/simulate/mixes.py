@@ -1,6 +1,7 @@
 """How the values of an attribute are spread over the calls."""
 
 import math
+from collections import Counter
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -23,7 +24,7 @@ def _evenly(values: object) -> object:
     assert isinstance(names, list)
     if not all(isinstance(name, str | int | float) for name in names):
         raise ValueError("expected a value, a list of values, or values with shares such as {NEW: 80%, DONE: 20%}")
-    return {str(name): share_text(names.count(name) / len(names)) for name in names[: MOST_KEYS + 1]}
+    return {name: share_text(count / len(names)) for name, count in Counter(map(str, names)).items()}
 
 
 class Mix(Model):

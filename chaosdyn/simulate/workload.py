@@ -64,6 +64,11 @@ class TableSource(Model):
     def _check(self) -> Self:
         if self.model_fields_set != {"file"} if self.file else self.partition is None:
             raise ValueError("give either a file of describe-table output, or the table's `partition` key and the rest")
+        for name, index in self.indexes.items():
+            if index.local and not (index.partition == [self.partition] and self.sort and len(index.sort or ()) == 1):
+                raise mistake_at(
+                    "indexes", f"local index {name!r} needs the table's partition key, and each of them one sort key"
+                )
         return self
 
     def described(self) -> Description:

@@ -41,6 +41,16 @@ def test_a_key_attribute_must_have_a_mix(load):
         load(EXAMPLE.replace("  orderId: random\n", ""))
 
 
+def test_a_local_index_shares_the_partition_key(load):
+    local = EXAMPLE.replace("sort: updatedAt}", "sort: updatedAt, local: true}")
+    with pytest.raises(PolicyError, match="local index 'ByStatus' needs the table's partition key"):
+        load(local)
+
+
+def test_listed_values_are_counted_as_text():
+    assert Mix(values=[1, True, 1, "a"]).common == [("1", 0.5), ("True", 0.25), ("a", 0.25)]
+
+
 def test_an_unknown_name_lists_the_examples():
     with pytest.raises(PolicyError, match=r"no such file.*status"):
         load_workload("nothing")
