@@ -108,6 +108,8 @@ class RandomCalls:
 
     def _legacy_write(self):
         first, second = self.rng.sample([*TYPES, "v"], 2)
+        if first == "b" and "legacy binary updates" in self.lacks:
+            first, second = second, first
         updates = {first: {"Action": "PUT", "Value": self.value(first)}, second: {"Action": "DELETE"}}
         params = {"TableName": TABLE, "Key": self.key(), "AttributeUpdates": updates}
         if self.chance(0.4):

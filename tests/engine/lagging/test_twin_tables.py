@@ -15,7 +15,7 @@ from tests.support.wire import Wire, pages
 
 LACKS = {
     "ministack": {"fetching from a local index"},
-    "moto": {"PartiQL", "legacy narrowing", "binary segments", "fetching from a local index"},
+    "moto": {"PartiQL", "legacy narrowing", "legacy binary updates", "binary segments", "fetching from a local index"},
     "dynalite": {"PartiQL", "transactions", "multi-attribute keys", "ARNs", "UTF-8 order"},
 }
 STEPS = {"ministack": 24, "moto": 9, "dynalite": 16}
