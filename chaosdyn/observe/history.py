@@ -45,6 +45,7 @@ class History:
         self.started = self.time
         self.ticks: list[Tick] = []
         self.totals: defaultdict[Row, float] = defaultdict(int)
+        self.last_counted: dict[Row, float] = {}  # exact, where merged ticks are not
         self.changes: deque[Json] = deque(maxlen=MOST_CHANGES)
         self.examples: dict[Row, list[Json]] = {}
         self.suspects: dict[str, Json] = {}
@@ -115,7 +116,7 @@ class History:
     def _forget_ended_rules(self) -> None:
         self.rule_ends = {rule: end for rule, end in self.rule_ends.items() if end == inf}
         self.latest_texts = dict(self.in_force)
-        for counts in (self.totals, *(tick.counts for tick in self.ticks)):
+        for counts in (self.totals, self.last_counted, *(tick.counts for tick in self.ticks)):
             for row in [row for row in counts if row[0].startswith("rule_") and row[1:] not in self.rule_ends]:
                 del counts[row]
         self.doubt("too_many_rules")
@@ -127,6 +128,7 @@ class History:
                 row.append(self.latest_texts.get(row[1], ""))
             counts[tuple(row)] = count
             self.totals[tuple(row)] += count
+            self.last_counted[tuple(row)] = self.time
         peaks = {tuple(row): float(peak) for *row, peak in record["peaks"]}
         if not counts and not peaks:
             return

@@ -20,6 +20,7 @@ MOST_WAITING = 1000
 CLOSE_SECONDS = 5
 
 _FILES = "chaosdyn-*.jsonl"
+_FIRST_PART = "-000000.jsonl"
 
 log = logging.getLogger(__name__)
 
@@ -114,10 +115,24 @@ def read_journal(path: Path, *, every_run: bool = False) -> tuple[History, bool]
 
 def _records(paths: list[Path]) -> Iterator[Json]:
     for path in paths:
-        with path.open("rb") as file:
-            for line in file:
-                with suppress(orjson.JSONDecodeError):
-                    yield orjson.loads(line.decode("utf-8-sig", errors="replace"))
+        records = _lines(path)
+        first = next(records, None)
+        if path.name.endswith(_FIRST_PART) and (first is None or first.get("type") != "header"):
+            # A run whose beginning was lost must not be taken for more of the run before it.
+            run = path.name.removeprefix("chaosdyn-").removesuffix(_FIRST_PART)
+            time = (first or {}).get("time") or path.stat().st_mtime
+            yield {"type": "header", "format": FORMAT, "run": run, "time": time, "seed": 0, "added": {}}
+        if first is not None:
+            yield first
+        yield from records
+
+
+def _lines(path: Path) -> Iterator[Json]:
+    with path.open("rb") as file:
+        for line in file:
+            with suppress(orjson.JSONDecodeError):
+                if isinstance(record := orjson.loads(line.decode("utf-8-sig", errors="replace")), dict):
+                    yield record
 
 
 def _check_format(header: Json, path: Path) -> None:

@@ -73,6 +73,18 @@ def test_a_journal_cut_off_anywhere_opens_and_says_so(told):
         assert "has no end" in replayed(told)["caveats"][-1]
 
 
+@pytest.mark.parametrize(("outlived_by", "verdict"), [(0, "inconclusive"), (2, "fail")])
+def test_a_resend_may_have_been_in_what_a_killed_proxy_never_wrote(tmp_path, outlived_by, verdict):
+    history = History(journal=tmp_path)
+    history.batch_put("ab", left=[1])
+    history.wait(outlived_by)
+    history.observatory.close()
+    (path,) = tmp_path.iterdir()
+    path.write_bytes(path.read_bytes()[:-5])
+    recorded, ended = read_journal(path)
+    assert build_report(recorded, finished=True, cut_short=not ended)["verdict"] == verdict
+
+
 @pytest.mark.parametrize("damage", [b"\0\xff", b"[]", b'{"n": 3, "type": "tick", "time": 1}', b""])
 def test_a_damaged_line_makes_a_pass_inconclusive(tmp_path, damage):
     history = History(RULE, journal=tmp_path)
@@ -115,6 +127,25 @@ def test_the_latest_run_is_reported_unless_since_reaches_further(tmp_path):
     assert (replayed(tmp_path)["verdict"], replayed(tmp_path)["summary"]["calls"]) == ("pass", 1)
     both = replayed(tmp_path, since=0)
     assert (both["summary"]["calls"], both["doubts"]) == (2, ["The proxy restarted while a resend was still due."])
+
+
+@pytest.mark.parametrize(
+    ("damage", "verdict"),
+    [
+        pytest.param(lambda data: b"", "inconclusive", id="never written"),
+        pytest.param(lambda data: bytes(20) + data[20:], "fail", id="header lost"),
+    ],
+)
+def test_a_run_without_its_beginning_is_not_taken_for_the_one_before(tmp_path, damage, verdict):
+    for left in ((), (1,)):
+        history = History(journal=tmp_path)
+        history.batch_put("ab", left=left)
+        history.wait(60)
+        history.observatory.close()
+    latest = max(tmp_path.iterdir())
+    latest.write_bytes(damage(latest.read_bytes()))
+    report = replayed(tmp_path)
+    assert (report["verdict"], report["summary"]["calls"]) == (verdict, verdict == "fail")
 
 
 def test_a_stuck_disk_costs_records_and_holds_up_no_call(tmp_path, monkeypatch):

@@ -88,7 +88,8 @@ def test_a_run_with_no_calls_is_inconclusive(history):
 def test_a_rule_must_fire_but_an_unrelated_unknown_operation_is_only_a_caveat():
     history = History(RULE)
     history.call("Frobnicate", {}, unmodelled=(("", "unknown_operation"),))
-    assert history.report()["doubts"] == ["lag[0] never fired: it matched no call."]
+    (doubt,) = history.report()["doubts"]
+    assert doubt.startswith("lag[0] never fired: it matched no call. It says: Every write to")
     history.put(item(pk="a"), **FIRED)
     assert history.report()["verdict"] == "pass"
     assert "unknown_operation x1" in history.report()["caveats"][0]
@@ -132,6 +133,20 @@ def test_since_leaves_out_earlier_calls_findings_and_rules(history):
     whole, recent = history.report(), history.report(since=since)
     assert (whole["summary"]["calls"], len(whole["findings"]), len(whole["rules"])) == (4, 2, 1)
     assert (recent["verdict"], recent["summary"]["calls"], recent["findings"], recent["rules"]) == ("pass", 1, [], [])
+
+
+def test_since_is_exact_for_the_verdict_even_where_ticks_were_merged(monkeypatch):
+    monkeypatch.setattr("chaosdyn.observe.history.MOST_TICKS", 2)
+    monkeypatch.setattr("chaosdyn.observe.history.EXACT_TICKS", 1)
+    history = History()
+    history.update("a", "ADD n :v", {"v": 1}, invocation="i", **LOST)
+    history.update("a", "ADD n :v", {"v": 1}, invocation="i", attempt=2)
+    assert history.report()["verdict"] == "fail"
+    since = history.clock.now() + 0.5
+    for _ in range(5):
+        history.wait(1)
+        history.get("a")
+    assert [history.report(since=moment)["verdict"] for moment in (None, since)] == ["fail", "pass"]
 
 
 def test_hashed_keys_appear_nowhere_in_the_clear(tmp_path):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import boto3
 import pytest
 from pynamodb.attributes import UnicodeAttribute
+from pynamodb.exceptions import PutError
 from pynamodb.models import Model
 
 from tests.observe import twins
@@ -122,6 +123,23 @@ def test_boto3s_batch_writer_raises_no_failure(proxy, table):
         writer.delete_item(Key={"pk": "0"})
     assert len(stored(proxy, table)) == 59
     assert proxy.api("GET", "report?finished=true")["verdict"] == "pass"
+
+
+def test_pynamodb_running_out_of_tries_is_no_failure_as_it_raises_an_error(proxy, table):
+    class Row(Model):
+        class Meta:
+            table_name, host = table, proxy.url
+
+        pk = UnicodeAttribute(hash_key=True)
+
+    proxy.apply(faults=[{"fault": "unprocessed"}])
+    batch = Row.batch_write()
+    for number in range(20):
+        batch.save(Row(str(number)))
+    with pytest.raises(PutError):
+        batch.commit()
+    report = proxy.api("GET", "report?finished=true")
+    assert (report["verdict"], report["findings"][0]["kind"]) == ("pass", "dropped_unprocessed")
 
 
 def test_pynamodbs_batches_raise_no_failure(proxy, table):

@@ -23,6 +23,7 @@ HELD = 1 << 7
 STALE = 1 << 8
 RETRIED = 1 << 9  # a batch, on an SDK's later attempt
 UNREADABLE = 1 << 10  # the backend accepted what we could not decode
+GOT = 1 << 11  # an answered get, of a table whose schema is known
 
 MAY_BE_APPLIED = (Outcome.DONE, Outcome.UNKNOWN)
 

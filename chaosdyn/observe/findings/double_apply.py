@@ -43,16 +43,18 @@ class DoubleApply(Checker):
 
     @override
     def see(self, event: Event, trace: Trace) -> None:
-        if event.replayed:
-            return
         self._now = trace.ended
         for action in event.call.actions:
-            if action.kind is Kind.UPDATE and action.outcome in MAY_BE_APPLIED:
+            if action.table is None or action.kind is not Kind.UPDATE or action.outcome not in MAY_BE_APPLIED:
+                continue
+            if not event.replayed:
                 self._see_update(action, trace)
+            elif trace.status == 200:
+                # The app has its answer now, so the next such update is a new one.
+                self._lost_by_item.pop((action.table.identity, action.key))
 
     def _see_update(self, action: Action, trace: Trace) -> None:
-        if action.table is None:
-            return
+        assert action.table is not None
         item, lost = (action.table.identity, action.key), trace.status != 200
         sent, first = Sent(action.table_name, trace, action.outcome is Outcome.DONE), None
         if invocation := trace.caller.invocation:

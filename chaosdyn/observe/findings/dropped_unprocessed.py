@@ -2,6 +2,9 @@
 
 Any later try at the same key clears an entry: in another batch, as a single call or a statement, with a newer
 value, and whatever its outcome, since an error reaches the app where an unprocessed entry need not.
+
+An app that resent an entry twice or more has a loop with a limit. Whether it then raised an error or lost the entry
+is not in the traffic, so that is a note.
 """
 
 from typing import override
@@ -18,8 +21,9 @@ from chaosdyn.observe.trace import Trace
 
 MOST_RETRIED = 2000
 MOST_CITED = 4
+SENDS_OF_A_LOOP = 3
 
-# The key, the last few calls that handed it back, and how many did.
+# The key, the last few calls that handed it back, and how often the app has sent it.
 type Evidence = tuple[Key | None, tuple[Trace, ...], int]
 
 
@@ -31,6 +35,7 @@ class DroppedUnprocessed(SuspiciousChecker[Evidence]):
     def __init__(self, docket: Docket) -> None:
         super().__init__(docket)
         self._last_attempts = Memory[int](MOST_RETRIED)
+        self._interrupted = Memory[Evidence](MOST_RETRIED)  # entries whose resend got an error
 
     @override
     def see(self, event: Event, trace: Trace) -> None:
@@ -47,20 +52,28 @@ class DroppedUnprocessed(SuspiciousChecker[Evidence]):
                     self.doubt(action.table_name, "unreadable_call")
             elif heard and action.outcome is Outcome.UNPROCESSED:
                 self._hand_back(action, event, trace)
-            elif self.suspects:
-                self.clear(subject(action, call))
+            elif self.suspects and (cleared := self.clear(entry := subject(action, call))) and trace.status != 200:
+                key, traces, sends = cleared
+                self._interrupted.put(entry, (key, traces, sends + 1))
         self.wake_on(ANY if self.suspects else UNPROCESSED | RETRIED)
 
     def _hand_back(self, action: Action, event: Event, trace: Trace) -> None:
         entry = subject(action, event.call)
-        _, earlier, sends = self.clear(entry) or (None, (), 0)
-        evidence = action.key, (*earlier, trace)[-MOST_CITED:], sends + 1
-        self.suspect(entry, action.table_name, None, evidence, trace.ended)
+        interrupted = self._interrupted.pop(entry)
+        if interrupted is not None and trace.started - interrupted[1][-1].ended > self.grace():
+            interrupted = None
+        _, earlier, sends = self.clear(entry) or interrupted or (None, (), 0)
+        # The SDK's own retry after an error is no further send of the app's.
+        sends += not (interrupted and trace.caller.attempt > 1)
+        evidence = action.key, (*earlier, trace)[-MOST_CITED:], sends
+        self.suspect(entry, action.table_name, None, evidence, trace.ended, proven=sends < SENDS_OF_A_LOOP)
 
     @override
     def explain(self, evidence: Evidence) -> Example:
         key, traces, sends = evidence
         message = "This entry came back unprocessed in a successful reply, and was never sent again."
-        if sends > 1:
-            message = f"This entry came back unprocessed {sends} times, and then was not sent again."
+        if sends >= SENDS_OF_A_LOOP:
+            message = f"The app gave up on this entry after {sends} tries. It is lost, unless the app reported that."
+        elif sends > 1:
+            message = "This entry was resent once, came back unprocessed again, and was not sent a third time."
         return Example(message, key, [(trace, "handed it back") for trace in traces])

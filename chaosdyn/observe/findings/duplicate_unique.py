@@ -2,7 +2,8 @@
 
 Each item has a claim: the index key that it is known to hold. Writes that overlap in time may have been applied
 in either order, and their computed images may be stale. So when they disagree the item claims nothing, and a
-write that was in flight when a duplicate appeared can still clear it.
+write that was in flight when a duplicate appeared can still clear it. Claims that have long been
+left alone move to an archive, which keeps neither the keys nor the calls.
 """
 
 from collections.abc import Hashable
@@ -10,12 +11,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple, override
 
+import orjson
+
 from chaosdyn.dynamo.actions import Action, Outcome
 from chaosdyn.dynamo.kinds import Kind
 from chaosdyn.dynamo.schema import Index, Table
 from chaosdyn.dynamo.unmodelled import Unmodelled
 from chaosdyn.dynamo.values import Key
 from chaosdyn.engine.events import Event
+from chaosdyn.observe.findings.archive import Archive, fingerprint
 from chaosdyn.observe.findings.checker import APPLIED, MAY_BE_APPLIED, PAGE, UNREADABLE
 from chaosdyn.observe.findings.docket import Docket, Example
 from chaosdyn.observe.findings.memory import Memory
@@ -25,7 +29,8 @@ from chaosdyn.observe.trace import Trace
 from chaosdyn.policy.expect import Unique
 from chaosdyn.policy.rule import glob_matches
 
-MOST_ITEMS = 40_000
+MOST_CLAIMS = 40_000
+MOST_ARCHIVED = 2_000_000
 MOST_DISPUTES = 8
 MOST_TABLES = 256
 
@@ -37,6 +42,10 @@ class Entry(NamedTuple):
     table: str
     index_name: str
     item: Key
+
+    def mark(self, key: Key) -> bytes:
+        """What the archive knows the item by, or a key of its index."""
+        return fingerprint(self.identity, self.index_name, key)
 
 
 class Dispute(NamedTuple):
@@ -57,8 +66,8 @@ class Claim:
     disputes: tuple[Dispute, ...] = ()  # the latest that it is part of
 
 
-# The key, the call that put the first item there, a read that missed it, and the call that put the second there.
-type Evidence = tuple[Key, Trace, Trace | None, Trace]
+# The key, the call that put the first item there unless it is archived, a read that missed it, and the second's call.
+type Evidence = tuple[Key, Trace | None, Trace | None, Trace]
 
 
 class DuplicateUnique(SuspiciousChecker[Evidence]):
@@ -67,8 +76,7 @@ class DuplicateUnique(SuspiciousChecker[Evidence]):
 
     def __init__(self, docket: Docket) -> None:
         super().__init__(docket)
-        self._claims = Memory[Claim](MOST_ITEMS, self._on_forget)
-        self._holders: dict[Hashable, dict[Entry, Claim]] = {}
+        self._forget_all()
         self._unique: list[Unique] = []
         self._indexes_of = lru_cache(MOST_TABLES)(self._look_up)
         self.follow_policy()
@@ -104,7 +112,8 @@ class DuplicateUnique(SuspiciousChecker[Evidence]):
             for index, names in self._indexes_of(action.table):
                 if action.kind.changes_item:
                     self._cover(names)
-                    moves.append(self._move(action, index, trace))
+                    if action.has_images or _may_move(action, index):
+                        moves.append(self._move(action, index, trace))
                 elif action.index is index and trace.status == 200:
                     self._cover(names)
                     self._learn(action, index, event, trace)
@@ -118,6 +127,9 @@ class DuplicateUnique(SuspiciousChecker[Evidence]):
     @override
     def explain(self, evidence: Evidence) -> Example:
         key, first, miss, second = evidence
+        if first is None:
+            message = "Two items were under the same index key at once. The first had long been there."
+            return Example(message, key, [(second, _role(second, "another item"))])
         steps = [(first, _role(first, "one item")), (second, _role(second, "another item"))]
         if miss is not None:
             steps.insert(1, (miss, "did not find it, as the index lagged"))
@@ -149,7 +161,7 @@ class DuplicateUnique(SuspiciousChecker[Evidence]):
         if claim is not None and claim.key == key:
             return entry, key, True
         if action.outcome is Outcome.UNKNOWN:
-            if (entry.identity, entry.index_name, key) in self._holders:
+            if (entry.identity, entry.index_name, key) in self._holders or self._archived_at(entry, key):
                 self.doubt(entry.table, "unknown_outcome")
             return entry, key, False
         return entry, key, certain and (claim is None or claim.touched <= trace.started)
@@ -165,12 +177,12 @@ class DuplicateUnique(SuspiciousChecker[Evidence]):
             item, key = action.table.keys.key_of(row), index.keys.key_of(row)
             if item is not None and key is not None:
                 entry = Entry(action.table.identity, action.table_name, index.name, item)
-                if self._claims.get(entry) is None:
+                if self._claims.get(entry) is None and not self._archive.place_of(entry.mark(item)):
                     self._claims.put(entry, Claim(entry, None, trace, touched=0.0))
                     self._hold(entry, key, trace)
 
     def _release(self, entry: Entry, key: Key | None, trace: Trace) -> None:
-        claim = self._claims.get(entry) or Claim(entry, None, trace, trace.ended)
+        claim = self._claims.get(entry) or self._new_claim(entry, trace)
         for dispute in claim.disputes:
             if trace.started < dispute.time and key != dispute.key:
                 self.clear(dispute)
@@ -179,6 +191,16 @@ class DuplicateUnique(SuspiciousChecker[Evidence]):
         claim.touched = trace.ended
         self._claims.put(entry, claim)
 
+    def _new_claim(self, entry: Entry, trace: Trace) -> Claim:
+        claim = Claim(entry, None, trace, trace.ended)
+        if self._archive.size:
+            self._archive.remove(item := entry.mark(entry.item))
+            claim.disputes = self._archived_disputes.pop(item) or ()
+        return claim
+
+    def _archived_at(self, entry: Entry, key: Key | None) -> bytes | None:
+        return self._archive.item_at(entry.mark(key)) if key is not None and self._archive.size else None
+
     def _hold(self, entry: Entry, key: Key, trace: Trace) -> None:
         claim = self._claims.get(entry)
         if claim is None or claim.key == key:
@@ -186,14 +208,19 @@ class DuplicateUnique(SuspiciousChecker[Evidence]):
         holders = self._holders.setdefault((entry.identity, entry.index_name, key), {})
         claim.key, claim.trace, claim.missed_by = key, trace, None
         if holders:
-            rival, dispute = next(reversed(holders.values())), Dispute(entry, key, trace.ended)
-            self.clear(dispute)
-            self.suspect(
-                dispute, entry.table, entry.index_name, (key, rival.trace, rival.missed_by, trace), trace.ended
-            )
-            for party in (rival, claim):
-                party.disputes = (*party.disputes, dispute)[-MOST_DISPUTES:]
+            rival = next(reversed(holders.values()))
+            rival.disputes = _joined(rival.disputes, self._dispute(claim, (key, rival.trace, rival.missed_by, trace)))
+        elif item := self._archived_at(entry, key):
+            dispute = self._dispute(claim, (key, None, None, trace))
+            self._archived_disputes.put(item, _joined(self._archived_disputes.get(item, ()), dispute))
         holders[entry] = claim
+
+    def _dispute(self, newcomer: Claim, evidence: Evidence) -> Dispute:
+        entry, (key, *_, trace) = newcomer.entry, evidence
+        self.clear(dispute := Dispute(entry, key, trace.ended))
+        self.suspect(dispute, entry.table, entry.index_name, evidence, trace.ended)
+        newcomer.disputes = _joined(newcomer.disputes, dispute)
+        return dispute
 
     def _let_go(self, claim: Claim) -> None:
         if claim.key is not None:
@@ -205,16 +232,34 @@ class DuplicateUnique(SuspiciousChecker[Evidence]):
 
     def _on_forget(self, claim: Claim) -> None:
         if claim.key is not None:
+            entry = claim.entry
+            if self._archive.size < MOST_ARCHIVED:
+                self._archive.add(entry.mark(entry.item), entry.mark(claim.key))
+            else:
+                self.doubt(entry.table, "overflow")
             self._let_go(claim)
-            self.doubt(claim.entry.table, "overflow")
 
     def _lose_track(self, table: str) -> None:
         self.doubt(table, "unreadable_call")
         self._forget_all()
 
     def _forget_all(self) -> None:
-        self._claims = Memory[Claim](MOST_ITEMS, self._on_forget)
-        self._holders.clear()
+        self._claims = Memory[Claim](MOST_CLAIMS, self._on_forget)
+        self._holders: dict[Hashable, dict[Entry, Claim]] = {}
+        self._archive = Archive()
+        self._archived_disputes = Memory[tuple[Dispute, ...]](MOST_CLAIMS)
+
+
+def _joined(disputes: tuple[Dispute, ...], dispute: Dispute) -> tuple[Dispute, ...]:
+    return (*disputes, dispute)[-MOST_DISPUTES:]
+
+
+def _may_move(action: Action, index: Index) -> bool:
+    """An update that nowhere names an attribute of the index's key leaves its item where it is."""
+    if action.kind is not Kind.UPDATE or action.statement is not None:
+        return True
+    request = orjson.dumps(action.params)
+    return any(orjson.dumps(name)[1:-1] in request for name in index.keys.names)
 
 
 def _key_after(action: Action, index: Index, claim: Claim | None) -> tuple[Key | None, bool]:

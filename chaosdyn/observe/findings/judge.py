@@ -10,6 +10,7 @@ from chaosdyn.engine.events import Event
 from chaosdyn.observe.findings.checker import (
     ANY,
     APPLIED,
+    GOT,
     HELD,
     MAY_BE_APPLIED,
     NOT_THROTTLED,
@@ -134,6 +135,8 @@ def _signals(event: Event, trace: Trace) -> int:
                 signals |= UPDATED | APPLIED if action.kind is _UPDATE else APPLIED
             elif action.kind.is_paged and trace.status == 200:
                 signals |= PAGE
+            elif action.key is not None:
+                signals |= GOT
     if trace.held:
         signals |= HELD
     if trace.unprocessed:

@@ -12,7 +12,7 @@ MEANINGS = {
     "dropped_unprocessed": Meaning(
         "Unprocessed batch entries were never sent again",
         "A batch can succeed in part, and the SDK does not retry the rest. Resend UnprocessedItems or "
-        "UnprocessedKeys, with backoff, until none is left.",
+        "UnprocessedKeys, with backoff, until none is left. Past a limit on tries, raise an error.",
     ),
     "double_apply": Meaning(
         "A write was applied twice",

@@ -1,10 +1,11 @@
 """An unconditional write that put back values from a stale read.
 
 A value counts only if it was out of date when read, and the write then replaced a different one with it. Even
-so a writer may choose that value by itself, so a failure needs signs that it copied the row: it saved a whole item
-or repeated more than the one value, it has the reader's client label, and nobody read the item afresh in between.
+so a writer may choose that value by itself, as when a job goes from idle to busy and back while some list shows it
+idle. So a failure needs the shape of read, edit and save, and no sign that the writer knew better.
 """
 
+import re
 from dataclasses import dataclass
 from typing import override
 
@@ -14,7 +15,7 @@ from chaosdyn.dynamo.kinds import Kind
 from chaosdyn.dynamo.unmodelled import Unmodelled
 from chaosdyn.dynamo.values import Item, Value, scalar_text
 from chaosdyn.engine.events import Event
-from chaosdyn.observe.findings.checker import ANY, STALE, Checker
+from chaosdyn.observe.findings.checker import ANY, GOT, HELD, STALE, Checker
 from chaosdyn.observe.findings.docket import Docket, Example
 from chaosdyn.observe.findings.memory import Memory
 from chaosdyn.observe.gauges import Gauges
@@ -25,6 +26,9 @@ MOST_WEIGHT = 300_000  # in attributes, with ROW_WEIGHT more for each row
 ROW_WEIGHT = 10
 MOST_VERSIONS = 3
 MOST_NAMED = 5
+MOST_READS = 5000
+
+_ONE_ROW = re.compile(rb'"Count": ?1\b')
 
 
 @dataclass(slots=True)
@@ -35,13 +39,15 @@ class Seen:
     trace: Trace
     values: dict[str, int]  # the table's key left out
     outdated: tuple[str, ...] | None  # the attributes that differed. None if the fresh row was not on the page
-    read_afresh: bool = False
+    question: int  # the same for a repeat of the read
+    looked_up_by: frozenset[str] | None  # the index's key, if the read gave this item alone
+    knew_better: bool  # the app has also had the item as it really was
 
 
 class StaleOverwrite(Checker):
     kind = "stale_overwrite"
     severity = "failure"
-    wakes_on = STALE
+    wakes_on = STALE | HELD
 
     def __init__(self, docket: Docket) -> None:
         super().__init__(docket)
@@ -50,30 +56,50 @@ class StaleOverwrite(Checker):
             on_forget=lambda versions: self.doubt(versions[-1].table, "overflow"),
             weigh=lambda versions: sum([ROW_WEIGHT + len(seen.values) for seen in versions]),
         )
+        self._got_at = Memory[float](MOST_READS)  # items that a get returned fresh, and that nobody has written since
+        self._fresh_at = Memory[float](MOST_READS)  # when a question that got a stale answer last got a fresh one
+        self._lagged_at = 0.0
 
     @override
     def see(self, event: Event, trace: Trace) -> None:
+        if trace.held or trace.stale:
+            self._lagged_at = trace.ended
+            if self.wakes_on & HELD:
+                self.wake_on(STALE | GOT)
         for action in event.call.actions:
             if action.table is None or action.outcome is not Outcome.DONE:
                 continue
             if action.stale:
                 if trace.status == 200 and action.read().select != "COUNT":
+                    self._fresh_at.put(question := hash(event.call.body), 0.0)
+                    alone = action.key is not None or _ONE_ROW.search(event.reply.body) is not None
                     for row in action.stale:
-                        self._remember(action, row, trace)
-            elif action.key is not None and (versions := self._rows.get((action.table.identity, action.key))):
-                if action.kind.is_read:
-                    for seen in versions:
-                        seen.read_afresh = True
-                elif action.kind.changes_item and not event.replayed:
+                        self._remember(action, row, trace, question, alone)
+            elif action.key is None:
+                if (question := hash(event.call.body)) in self._fresh_at.entries:
+                    self._fresh_at.put(question, trace.ended)
+            elif action.kind.is_read:
+                self._got_at.put(item := (action.table.identity, action.key), trace.ended)
+                for seen in self._rows.get(item, ()):
+                    seen.knew_better = True
+                self.wake_on(ANY)
+            elif action.kind.changes_item and not event.replayed:
+                self._got_at.pop(item := (action.table.identity, action.key))
+                if versions := self._rows.get(item):
                     self._see_write(action, versions, trace)
 
     @override
     def inspect(self, gauges: Gauges, now: float) -> None:
         self._rows.expire(lambda versions: now - versions[-1].trace.ended > WRITTEN_WITHIN)
-        if not self._rows.entries:
-            self.wake_on(STALE)
+        if any(resource.held_writes for resource in gauges.values()):
+            self._lagged_at = now
+        # Where nothing lags, gets are not worth following.
+        calm = now - self._lagged_at > WRITTEN_WITHIN
+        self._got_at.expire(lambda time: calm or now - time > WRITTEN_WITHIN)
+        if not self._rows.entries and not self._got_at.entries:
+            self.wake_on(STALE | (HELD if calm else GOT))
 
-    def _remember(self, action: Action, row: StaleRow, trace: Trace) -> None:
+    def _remember(self, action: Action, row: StaleRow, trace: Trace, question: int, alone: bool) -> None:
         assert action.table is not None
         if (served := row.served) is None:
             return
@@ -84,7 +110,9 @@ class StaleOverwrite(Checker):
             outdated = tuple([name for name in served.keys() | fresh.keys() if served.get(name) != fresh.get(name)])
         item = action.table.identity, row.key
         others = [seen for seen in self._rows.get(item, ()) if seen.values != values]
-        self._rows.put(item, (*others, Seen(action.table_name, trace, values, outdated))[-MOST_VERSIONS:])
+        by = frozenset(action.index.keys.names if action.index else ()) if alone else None
+        newest = Seen(action.table_name, trace, values, outdated, question, by, item in self._got_at.entries)
+        self._rows.put(item, (*others, newest)[-MOST_VERSIONS:])
         self.wake_on(ANY)
 
     def _see_write(self, action: Action, versions: tuple[Seen, ...], trace: Trace) -> None:
@@ -98,7 +126,11 @@ class StaleOverwrite(Checker):
         except Unmodelled:
             self.doubt(action.table_name, "unreadable_call")
             return
-        if not guarded and action.kind is not Kind.DELETE:
+        if guarded:
+            # Such as a claim on a job: its writer knows what the item now is, and may release it with no condition.
+            for seen in versions:
+                seen.knew_better = True
+        elif action.kind is not Kind.DELETE:
             for seen in reversed(versions):
                 in_time = 0 <= trace.started - seen.trace.ended <= WRITTEN_WITHIN
                 if in_time and self._judge(action, write.assigned, seen, trace):
@@ -113,15 +145,21 @@ class StaleOverwrite(Checker):
         undone = _undone(action, assigned, seen, echoed) if echoed else []
         if not undone:
             return False
-        copied = action.kind is Kind.PUT or len(echoed) > 1
         names = ", ".join(name[:LONGEST_NAME] for name in sorted(undone)[:MOST_NAMED])
         names += " and more" if len(undone) > MOST_NAMED else ""
         message, effect = f"A later change to {names} was undone.", "wrote the old values back, with no condition"
         if action.has_images and action.before is None:
             message, effect = "A deleted item came back.", "wrote it back, with no condition"
-            # To create the very same item again takes no read.
-            copied = copied and len(assigned) - len(action.key or ()) > len(echoed)
-        copied = copied and not seen.read_afresh and seen.trace.caller.client == trace.caller.client
+        copied = (
+            seen.trace.caller.client == trace.caller.client
+            and not seen.knew_better
+            and self._fresh_at.get(seen.question, 0.0) < seen.trace.ended
+            and (action.kind is Kind.PUT or len(echoed) > len(undone))
+            and (
+                _edits_the_row(action, assigned, seen, echoed)
+                or _saves_a_lookup(action, assigned, seen, echoed, undone)
+            )
+        )
         steps = [(seen.trace, "got an old version of the item"), (trace, effect)]
         self.find(action.table_name, None, Example(message, action.key, steps), proven=copied)
         return True
@@ -137,6 +175,30 @@ def _undone(action: Action, assigned: Item, seen: Seen, echoed: list[str]) -> li
         return [] if seen.outdated is None else names
     before = action.before or {}
     return [name for name in names if (_digest(before[name]) if name in before else None) != seen.values.get(name)]
+
+
+def _edits_the_row(action: Action, assigned: Item, seen: Seen, echoed: list[str]) -> bool:
+    """Whether the write is there to change something else than what the stale row had wrong."""
+    assert action.table is not None
+    others = assigned.keys() - {*echoed, *action.table.keys.names}
+    if not action.has_images:
+        return bool(others.difference(seen.outdated or ()))
+    if (before := action.before) is None:
+        return bool(others)
+    current = {name: _digest(before[name]) for name in others if name in before}
+    if any(current.get(name) == _digest(assigned[name]) for name in others):
+        return False  # it has a value that the stale row could not have given it
+    # A whole item's writer may also drop an attribute.
+    dropped = seen.values.keys() & before.keys() - assigned.keys() if action.kind is Kind.PUT else ()
+    edited = [name for name in others if current.get(name) == seen.values.get(name)]
+    return bool(edited) or any(_digest(before[name]) == seen.values[name] for name in dropped)
+
+
+def _saves_a_lookup(action: Action, assigned: Item, seen: Seen, echoed: list[str], undone: list[str]) -> bool:
+    """Whether it is the very row that a lookup gave. What the app looked up by, it did not need the row to know."""
+    deleted = action.has_images and action.before is None
+    unchanged = len(echoed) == len(seen.values) == len(assigned) - len(action.key or ())
+    return unchanged and not deleted and seen.looked_up_by is not None and seen.looked_up_by.isdisjoint(undone)
 
 
 def _digest(value: Value) -> int:

@@ -36,7 +36,7 @@ class SuspiciousChecker[E](Checker):
         self.last_due = 0.0
         self._groups: dict[Group[E], None] = {}  # oldest first
         self._tables: set[str] = set()  # those that may have suspects
-        self._filling: dict[tuple[str, str | None], Group[E]] = {}
+        self._filling: dict[tuple[str, str | None, bool], Group[E]] = {}
         self._changed: dict[Group[E], None] = {}
 
     def explain(self, evidence: E) -> Example:
@@ -46,12 +46,15 @@ class SuspiciousChecker[E](Checker):
         """How long a running app has to clear a suspect."""
         return self.docket.rulebook.policy.expect.resend_within
 
-    def suspect(self, key: Hashable, table: str, index: str | None, evidence: E, now: float) -> None:
+    def suspect(
+        self, key: Hashable, table: str, index: str | None, evidence: E, now: float, *, proven: bool = True
+    ) -> None:
         """`key` must not be a suspect already."""
-        group = self._filling.get((table, index))
+        group = self._filling.get((table, index, proven))
         if group is None:
-            series = self.docket.series(self.kind, self.severity, table, index)
-            group = self._filling[table, index] = Group(f"{self.kind} {table} {index or ''} {now!r}", series)
+            series = self.docket.series(self.kind, self.severity if proven else "note", table, index)
+            name = f"{self.kind} {table} {index or ''} {now!r}{'' if proven else ' note'}"
+            group = self._filling[table, index, proven] = Group(name, series)
             self._groups[group] = self._changed[group] = None
         self._tables.add(table)
         group.opened = now
@@ -78,7 +81,7 @@ class SuspiciousChecker[E](Checker):
         if tables:
             self._tables.difference_update(tables)
             for group in [group for group in self._groups if group.members and group.series[1] not in self._tables]:
-                self.doubt(group.series[1], "unreadable_call")
+                self._doubt_about(group, "unreadable_call")
                 self._drop(group)
 
     def take_records(self, labels: Labels, key_label: KeyLabel) -> list[Json]:
@@ -109,8 +112,12 @@ class SuspiciousChecker[E](Checker):
         if group.members and now >= group.opened + self.grace():
             self.docket.file(group.series, self.explain(next(iter(group.members.values()))), len(group.members))
         elif group.members:
-            self.doubt(group.series[1], "overflow")
+            self._doubt_about(group, "overflow")
         self._drop(group)
+
+    def _doubt_about(self, group: Group[E], cause: str) -> None:
+        if group.series[-1] == "failure":
+            self.docket.doubt(self.kind, group.series[1], cause)
 
     def _drop(self, group: Group[E]) -> None:
         for key in group.members:

@@ -11,6 +11,7 @@ from chaosdyn.observe.report.text import counted, finding_lines
 from chaosdyn.observe.report.timeline import timeline
 
 FORMAT = 1
+LOST_IN_A_CRASH = 1.0  # seconds of calls, at most, that a killed proxy had yet to record
 
 type Totals = Mapping[Row, float]
 
@@ -38,7 +39,8 @@ def build_report(
     # Ending at the last count keeps a report the same however long after the run it is taken.
     while ticks and not ticks[-1].counts:
         ticks.pop()
-    totals = _sum(ticks)
+    # The first tick may reach back past `since`, and what happened only before must not decide the verdict.
+    totals = {row: count for row, count in _sum(ticks).items() if history.last_counted[row] > start}
     summary = summary_of(totals)
     rules = [
         {"name": name, "description": text, **coverage_of(totals, name, text)}
@@ -46,12 +48,16 @@ def build_report(
         if end > start
     ]
     suspects = [group for group in history.suspects.values() if group["opened"] >= start]
-    overdue_by = inf if finished else history.time
-    findings = _findings(history, totals, [group for group in suspects if group["due"] <= overdue_by], start)
-    waiting = [group for group in suspects if group["due"] > overdue_by]
+    settled_by = -inf if not finished else history.time - LOST_IN_A_CRASH if cut_short else inf
+    overdue: list[Json] = []
+    waiting: list[Json] = []
+    for group in suspects:
+        (overdue if group["due"] <= history.time or group["opened"] <= settled_by else waiting).append(group)
+    findings = _findings(history, totals, overdue, start)
     if sleeps_skipped:
         findings = [finding for finding in findings if finding["kind"] != "no_backoff"]
-    doubts = [*_coverage_doubts(summary, rules), *_checker_doubts(totals), *_waiting_doubts(waiting, history.time)]
+    doubts = [*_coverage_doubts(summary, rules), *_checker_doubts(totals)]
+    doubts += _waiting_doubts(waiting, history.time, finished)
     failed = any(finding["severity"] == "failure" for finding in findings)
     started = max(start, history.started)
     ended = max(started, ticks[-1].end if ticks else started)
@@ -123,7 +129,7 @@ def _coverage_doubts(summary: Json, rules: list[Json]) -> Iterator[str]:
             why = f"it matched {counted(rule['matched'], 'call')}" if rule["matched"] else "it matched no call"
             if rule["unmodelled"]:
                 why += f", and {counted(rule['unmodelled'], 'call')} to its tables could not be modelled"
-            yield f"{rule['name']} never fired: {why}."
+            yield f"{rule['name']} never fired: {why}. It says: {rule['description']}"
 
 
 def _checker_doubts(totals: Totals) -> Iterator[str]:
@@ -131,17 +137,15 @@ def _checker_doubts(totals: Totals) -> Iterator[str]:
         yield _DOUBTS.get(cause, "{kind} can't be ruled out.").format(table=table, kind=kind)
 
 
-def _waiting_doubts(waiting: list[Json], now: float) -> Iterator[str]:
+def _waiting_doubts(waiting: list[Json], now: float, finished: bool) -> Iterator[str]:
     latest: dict[tuple[str, str], float] = {}
     for group in waiting:
         table, _, kind, severity = group["finding"]
         if severity == "failure":
             latest[table, kind] = max(latest.get((table, kind), 0.0), group["due"])
+    hint = "The journal breaks off too soon to tell." if finished else "If it has ended, report with --finished."
     for (table, kind), due in sorted(latest.items()):
-        yield (
-            f"{kind} on {table} is undecided, as the app had {ceil(due - now)} s left to follow up. "
-            "If it has ended, report with --finished."
-        )
+        yield f"{kind} on {table} is undecided, as the app had {ceil(due - now)} s left to follow up. {hint}"
 
 
 def _caveats(summary: Json, findings: list[Json], cut_short: bool) -> Iterator[str]:

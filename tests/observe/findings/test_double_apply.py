@@ -72,6 +72,13 @@ def test_the_same_update_in_a_new_call_is_only_a_note(history, amount, expected)
     assert history.judged(KIND) == expected
 
 
+def test_it_is_not_even_that_once_a_replay_has_answered_the_first(history):
+    history.update(*ADD, invocation="i", **LOST)
+    history.update(*ADD, replayed=True, **RETRY)
+    history.update(*ADD, invocation="j")
+    assert history.judged(KIND) == PASS
+
+
 def test_that_note_can_be_promoted():
     history = History({"expect": {"promote": [{"finding": KIND}]}})
     history.update(*ADD, **LOST)

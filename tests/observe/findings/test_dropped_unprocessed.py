@@ -1,7 +1,7 @@
 import pytest
 
 from chaosdyn.observe.findings import suspicion
-from tests.observe.history import FAIL, INCONCLUSIVE, LOST, PASS, History
+from tests.observe.history import FAIL, INCONCLUSIVE, LOST, NOTE, PASS, History
 from tests.support.tables import item
 
 KIND = "dropped_unprocessed"
@@ -19,6 +19,24 @@ def test_one_resend_is_not_enough_if_the_entry_comes_back_again(history):
     history.batch_put("abc", left=[1, 2])
     history.batch_put("bc", left=[1])
     assert history.example(KIND) == (1, "c", [1, 2])
+    assert history.judged(KIND) == FAIL
+
+
+@pytest.mark.parametrize(("expect", "expected"), [({}, NOTE), ({"promote": [{"finding": KIND}]}, FAIL)])
+def test_a_loop_that_reached_its_limit_may_have_raised_an_error(expect, expected):
+    history = History({"expect": expect})
+    for entries in ("abcd", "abc", "ab"):
+        history.batch_put(entries, left=range(len(entries) - 1))
+    assert history.judged(KIND) == expected
+
+
+@pytest.mark.parametrize(("resends", "expected"), [(1, FAIL), (2, NOTE)])
+def test_an_error_that_the_sdk_retries_does_not_change_the_count_of_resends(history, resends, expected):
+    history.batch_put("abcd", left=[0, 1, 2])
+    for _ in range(resends):
+        history.batch_put("abc", throttled=True)
+        history.batch_put("abc", left=[0], attempt=2)
+    assert history.judged(KIND) == expected
 
 
 @pytest.mark.parametrize(

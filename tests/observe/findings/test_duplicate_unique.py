@@ -153,12 +153,45 @@ def test_a_write_that_may_have_made_a_duplicate_is_inconclusive(history, blind):
 def test_an_index_that_no_call_touched_is_inconclusive():
     history = History({"expect": {"unique": [{"table": "T", "index": "ByEmial"}]}})
     history.put(A)
-    assert history.report()["doubts"] == ["expect.unique[0] never fired: it matched no call."]
+    (doubt,) = history.report()["doubts"]
+    assert doubt.startswith("expect.unique[0] never fired: it matched no call. It says: No two items")
 
 
 def test_overflow_is_inconclusive(monkeypatch):
-    monkeypatch.setattr(duplicate_unique, "MOST_ITEMS", 2)
+    monkeypatch.setattr(duplicate_unique, "MOST_CLAIMS", 1)
+    monkeypatch.setattr(duplicate_unique, "MOST_ARCHIVED", 1)
     history = History(POLICY)
     for pk in "abc":
         history.put(item(pk=pk, email=pk))
     assert history.judged(KIND) == INCONCLUSIVE
+
+
+def test_an_update_that_leaves_the_key_alone_needs_no_snapshot(history):
+    history.put(A)
+    history.update("a", "SET nick = :n", {"n": "ada"})
+    assert history.judged(KIND) == PASS
+    history.put(B)
+    assert history.judged(KIND) == FAIL
+
+
+@pytest.mark.parametrize(
+    ("story", "expected"),
+    [
+        pytest.param(lambda h: h.put(B), FAIL, id="taken"),
+        pytest.param(lambda h: h.query(reply=Reply.of({"Items": [A, B]})), FAIL, id="seen taken"),
+        pytest.param(lambda h: h.put(B, **UNKNOWN), INCONCLUSIVE, id="perhaps taken"),
+        pytest.param(lambda h: (h.put(A), h.put(A)), PASS, id="rewritten"),
+        pytest.param(lambda h: h.query(reply=Reply.of({"Items": [A]})), PASS, id="read"),
+        pytest.param(lambda h: (h.delete("a"), h.put(B)), PASS, id="given up"),
+        pytest.param(lambda h: (h.put(B), h.delete("a", took=0.5)), PASS, id="given up, and answered late"),
+    ],
+)
+def test_an_archived_item_is_judged_like_a_recent_one(monkeypatch, story, expected):
+    monkeypatch.setattr(duplicate_unique, "MOST_CLAIMS", 2)
+    history = History(POLICY)
+    history.put(A)
+    for pk in "pqr":
+        history.put(item(pk=pk, email=pk))
+    history.wait(1)
+    story(history)
+    assert history.judged(KIND) == expected

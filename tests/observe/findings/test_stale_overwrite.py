@@ -3,6 +3,7 @@ import json
 import pytest
 
 from chaosdyn.dynamo.actions import Outcome
+from chaosdyn.dynamo.replies import Reply
 from chaosdyn.observe.findings import stale_overwrite
 from tests.observe.history import FAIL, INCONCLUSIVE, NO_SNAPSHOT, NOTE, PASS, History
 from tests.support.tables import item
@@ -25,7 +26,7 @@ def test_saving_an_edited_stale_row_fails_and_names_no_value(history, fresh, bef
 
 def test_values_are_recognised_however_the_sdk_spells_them(history):
     history.stale_query(item(pk="a") | {"m": {"L": [{"N": "1.50"}, {"SS": ["p", "q"]}]}}, item(pk="a", m=0))
-    history.put(item(pk="a") | {"m": {"L": [{"N": "15e-1"}, {"SS": ["q", "p"]}]}})
+    history.put(item(pk="a", nick="ada") | {"m": {"L": [{"N": "15e-1"}, {"SS": ["q", "p"]}]}})
     assert history.judged(KIND) == FAIL
 
 
@@ -37,7 +38,7 @@ def test_erasing_a_newer_attribute_fails(history):
 
 def test_a_partiql_update_that_repeats_the_row_fails(history):
     history.stale_query(OLD, NEW)
-    statement = "UPDATE T SET tier = 'secret-old' SET email = 'x' WHERE pk = 'a'"
+    statement = "UPDATE T SET tier = 'secret-old' SET email = 'x' SET nick = 'ada' WHERE pk = 'a'"
     history.call("ExecuteStatement", {"Statement": statement}, before=NEW)
     assert history.judged(KIND) == FAIL
 
@@ -81,11 +82,73 @@ def test_setting_just_the_one_value_may_be_meant(history):
     assert history.judged(KIND) == NOTE
 
 
-def test_so_may_a_write_after_a_fresh_read(history):
-    history.stale_query(OLD, NEW)
-    history.get("a")
-    history.put(EDITED, before=NEW)
+@pytest.mark.parametrize("snapshot", [True, False])
+@pytest.mark.parametrize(
+    ("old", "new", "written"),
+    [
+        pytest.param({}, {}, {}, id="a state that goes back and forth"),
+        pytest.param({"at": 1}, {"at": 2}, {"at": 3}, id="with a timestamp"),
+    ],
+)
+def test_so_may_a_put_that_changes_only_what_was_outdated(history, old, new, written, snapshot):
+    history.stale_query(OLD | item(**old), NEW | item(**new))
+    history.put(OLD | item(**written), before=NEW | item(**new) if snapshot else NO_SNAPSHOT)
     assert history.judged(KIND) == NOTE
+
+
+@pytest.mark.parametrize(
+    ("rows", "now", "expected"), [(1, NEW, FAIL), (12, NEW, NOTE), (1, OLD | item(email="y"), NOTE), (1, None, NOTE)]
+)
+def test_an_unchanged_row_fails_only_if_it_was_looked_up_by_something_else(history, rows, now, expected):
+    history.stale_query(OLD, None, reply=Reply.of({"Count": rows}))
+    history.put(OLD, before=now)
+    assert history.judged(KIND) == expected
+
+
+def test_or_one_that_has_a_value_from_the_newer_item(history):
+    history.stale_query(OLD | item(runs=1), NEW | item(runs=2))
+    history.put(EDITED | item(runs=2), before=NEW | item(runs=2))
+    assert history.judged(KIND) == NOTE
+
+
+def test_or_the_release_of_a_lease(history):
+    history.stale_query(OLD | item(holder="none"), held := NEW | item(holder="me"))
+    history.update("a", "SET tier = :t, holder = :h, done = :d", {"t": "secret-old", "h": "none", "d": 1}, before=held)
+    assert history.judged(KIND) == NOTE
+
+
+def test_saving_a_stale_row_to_drop_an_attribute_fails(history):
+    history.stale_query(EDITED, NEW | item(nick="ada"))
+    history.put(OLD, before=NEW | item(nick="ada"))
+    assert history.judged(KIND) == FAIL
+
+
+@pytest.mark.parametrize(
+    ("calls", "expected"),
+    [
+        ("stale get", NOTE),
+        ("get stale", NOTE),
+        ("stale requery", NOTE),
+        ("stale claim", NOTE),
+        ("get write stale", FAIL),
+        ("requery stale", FAIL),
+        ("stale other_query", FAIL),
+    ],
+)
+def test_it_is_a_note_if_the_app_also_had_the_item_as_it_was(history, calls, expected):
+    steps = {
+        "stale": lambda: history.stale_query(OLD, NEW),
+        "get": lambda: history.get("a"),
+        "requery": history.query,
+        "other_query": lambda: history.query({"Limit": 7}),
+        "write": lambda: history.put(NEW, before=OLD),
+        "claim": lambda: history.put(NEW, "attribute_exists(tier)", before=NEW),
+    }
+    history.put(NEW, before=OLD, lag={"ByEmail": 1.0})
+    for name in calls.split():
+        steps[name]()
+    history.put(EDITED, before=NEW)
+    assert history.judged(KIND) == expected
 
 
 def test_and_one_by_another_client(history):
