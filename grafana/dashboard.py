@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from grafana_foundation_sdk.builders import dashboard, stat, statetimeline, timeseries
+from grafana_foundation_sdk.builders import common, dashboard, stat, statetimeline, timeseries
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.models import common as styles
 from grafana_foundation_sdk.models import dashboard as models
@@ -10,6 +10,7 @@ from grafana_foundation_sdk.models import dashboard as models
 from grafana.panels import BY_VIEW, SOURCE, TABLE, VIEW, figure, plot, quantiles, rate, stacked, targets, thresholds
 
 OUTPUT = Path(__file__).parent / "dashboards" / "chaosdyn.json"
+HEAT_HEIGHT = 13  # room for the labels of 20 partitions
 
 OUTCOME_COLOURS = {
     "ok": "green",
@@ -24,12 +25,14 @@ OUTCOME_COLOURS = {
 
 
 def is_chaos_on() -> list[stat.Panel | timeseries.Panel]:
-    words = {"0": ("No rules", "green"), "1": ("On", "orange"), "2": ("Paused", "blue"), "3": ("Expired", "green")}
+    # The highest wins, so that among several proxies one that is on shows.
+    words = {"0": ("No rules", "green"), "1": ("Expired", "green"), "2": ("Paused", "blue"), "3": ("On", "orange")}
     names = models.ValueMap(options={k: models.ValueMappingResult(text=t, color=c) for k, (t, c) in words.items()})
     state = (
-        'max(sgn(chaosdyn_rules) * ignoring(state) chaosdyn_state{state="active"}'
-        ' + ignoring(state) 2 * chaosdyn_state{state="paused"} + ignoring(state) 3 * chaosdyn_state{state="expired"})'
+        'max(3 * sgn(chaosdyn_rules) * ignoring(state) chaosdyn_state{state="active"}'
+        ' + ignoring(state) 2 * chaosdyn_state{state="paused"} + ignoring(state) chaosdyn_state{state="expired"})'
     )
+    unmodelled = f"chaosdyn_unmodelled_total{{{TABLE}}}"
     findings = f'sum(chaosdyn_findings{{{TABLE}, severity="failure"}})'
     return [
         figure("Chaos", "Whether rules are changing calls.", (state, ""), {None: "dark-red"})
@@ -42,10 +45,10 @@ def is_chaos_on() -> list[stat.Panel | timeseries.Panel]:
         figure("Calls", "Through the proxy.", (rate("calls_total", where=TABLE), ""), {None: "blue"}, "reqps"),
         figure(
             "Not modelled",
-            "Calls that passed through untouched because they could not be modelled.",
-            (rate("unmodelled_total", where=TABLE), ""),
-            {None: "green", 0.001: "orange"},
-            "reqps",
+            "Calls in this time range that passed through untouched, because they could not be modelled.",
+            # A series starts at its first count, which rate() and increase() would miss.
+            (f"sum(({unmodelled} - {unmodelled} offset $__range >= 0) or {unmodelled})", ""),
+            {None: "green", 1: "orange"},
         ),
         figure(
             "Failures", "Bugs that the traffic proves, since the last reset.", (findings, ""), {None: "green", 1: "red"}
@@ -163,8 +166,9 @@ def partition_heat() -> list[statetimeline.Panel | timeseries.Panel]:
         .thresholds(thresholds({None: "super-light-blue", 0.25: "yellow", 0.5: "orange", 0.9: "red"}))
         .merge_values(True)
         .show_value(styles.VisibilityMode.NEVER)
+        .legend(common.VizLegendOptions().show_legend(True))
         .span(12)
-        .height(8)
+        .height(HEAT_HEIGHT)
     )
     return [
         heat,
@@ -174,14 +178,14 @@ def partition_heat() -> list[statetimeline.Panel | timeseries.Panel]:
             "s",
             (f"max by (table, index) (chaosdyn_index_queue_seconds{{{VIEW}}})", BY_VIEW),
             span=6,
-        ),
+        ).height(HEAT_HEIGHT),
         plot(
             "Capacity units a second",
             "As charged by the model.",
             "short",
             (rate("consumed_units_total", "table, index, side", VIEW) + " > 0", f"{BY_VIEW} {{{{side}}}}"),
             span=6,
-        ),
+        ).height(HEAT_HEIGHT),
     ]
 
 

@@ -9,4 +9,5 @@ rule_files:
 scrape_configs:
   - job_name: chaosdyn
     static_configs:
-      - targets: ["127.0.0.1:9464"]  # the admin port; /metrics needs no token
+      # The admin port. /metrics needs no token, but a proxy without tokens refuses any name that is not loopback.
+      - targets: ["127.0.0.1:9464"]

@@ -21,6 +21,7 @@ from tests.support.tables import client, create_table, item
 
 CONFIG = ROOT / "grafana/prometheus/prometheus.yml"
 BOARD = json.loads(OUTPUT.read_text())
+PANELS = {panel["title"]: panel for panel in BOARD["panels"]}
 POLICY = {
     "expires": "1h",
     "lag": [{"index": "ByStatus", "delay": "2s"}],
@@ -29,6 +30,11 @@ POLICY = {
     "expect": {"unique": [{"table": "*", "index": "ByStatus"}]},
     "limits": {"log_memory": "1KB"},
 }
+
+
+def promtool(*arguments):
+    result = subprocess.run(["promtool", *arguments], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
 
 
 def test_the_committed_dashboard_is_current():
@@ -43,6 +49,33 @@ def test_panels_fill_the_grid_without_overlapping():
     assert len({panel["id"] for panel in BOARD["panels"]}) == len(boxes)
 
 
+def assert_shows(title, value, series, directory):
+    """`series` are in promtool's notation, with a sample a minute. The panel is read at the tenth."""
+    query = PANELS[title]["targets"][0]["expr"].replace("$table", ".*").replace("$__range", "5m")
+    check = {"expr": query, "eval_time": "10m", "exp_samples": [{"labels": "{}", "value": value}]}
+    given = [{"series": name, "values": values} for name, values in series.items()]
+    YAML().dump({"tests": [{"interval": "1m", "input_series": given, "promql_expr_test": [check]}]}, directory / "t")
+    promtool("test", "rules", directory / "t")
+
+
+def test_a_single_call_that_was_not_modelled_shows(tmp_path):
+    counts = {"old": "7x10", "new": "_x8 1 1 1", "grown": "5x8 7 7", "restarted": "9x8 4 4"}
+    series = {f'chaosdyn_unmodelled_total{{cause="{cause}"}}': values for cause, values in counts.items()}
+    assert_shows("Not modelled", 1 + 2 + 4, series, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("states", "word"), [("expired", "Expired"), ("paused expired", "Paused"), ("paused active expired", "On")]
+)
+def test_chaos_shows_as_on_if_it_is_on_in_any_proxy(tmp_path, states, word):
+    series = {f'chaosdyn_rules{{instance="{proxy}"}}': "2x10" for proxy in states.split()}
+    for proxy, state in itertools.product(states.split(), ("active", "paused", "expired")):
+        series[f'chaosdyn_state{{instance="{proxy}", state="{state}"}}'] = f"{proxy == state:d}x10"
+    (mapping,) = PANELS["Chaos"]["fieldConfig"]["defaults"]["mappings"]
+    (value,) = (int(value) for value, shown in mapping["options"].items() if shown["text"] == word)
+    assert_shows("Chaos", value, series, tmp_path)
+
+
 def test_grafana_is_told_the_scrape_interval():
     (source,) = YAML().load(ROOT / "grafana/provisioning/datasources/chaosdyn.yaml")["datasources"]
     assert source["jsonData"]["timeInterval"] == YAML().load(CONFIG)["global"]["scrape_interval"]
@@ -52,8 +85,7 @@ def test_grafana_is_told_the_scrape_interval():
     "arguments", [("check", "config", CONFIG), ("test", "rules", Path(__file__).with_name("alerts_test.yml"))]
 )
 def test_promtool_passes(arguments):
-    result = subprocess.run(["promtool", *arguments], capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
+    promtool(*arguments)
 
 
 @pytest.fixture
@@ -108,6 +140,7 @@ def prometheus(busy_proxy, tmp_path):
 def test_every_query_has_data_from_a_proxy_under_load(busy_proxy, prometheus):
     _, table, load = busy_proxy
     values = {"$table": table, "$index": "ByStatus", "$__rate_interval": "1m", "$__interval": "1s"}
+    values["$__range"] = "15m"
 
     def filled(expression):
         return re.sub(r"\$\w+", lambda name: values[name[0]], expression)
