@@ -32,7 +32,7 @@ TARGET = "a few us"
 
 
 def run_statement(text: str) -> None:
-    kind, params = partiql.translate({"Statement": text, "Parameters": [ITEM["status"], *KEY.values()]}, TABLE)
+    kind, params = partiql.translate(partiql.parse(text), {"Parameters": [ITEM["status"], *KEY.values()]}, TABLE)
     parse_write(kind, params, TABLE).apply(ITEM)
 
 

@@ -10,9 +10,9 @@ from random import Random
 import psutil
 
 from benchmarks.rig import nginx, proxies
+from benchmarks.rig.figures import require, show
 from benchmarks.rig.orders import QUERY, REPLIES, TABLE, order
 from benchmarks.rig.wrk import load
-from benchmarks.throughput import require, show
 from tests.support.tables import item
 
 WRITES, TARGET_MB = 100_000, 300

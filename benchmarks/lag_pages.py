@@ -10,8 +10,8 @@ from time import process_time
 
 import orjson
 
+from benchmarks.rig.figures import require, show
 from benchmarks.rig.orders import QUERY, REPLIES, TABLE, order
-from benchmarks.throughput import require, show
 from chaosdyn.dynamo.calls import Call, Caller
 from chaosdyn.dynamo.replies import Reply
 from chaosdyn.engine.engine import Engine

@@ -1,46 +1,41 @@
 """Requests a second, CPU, latency and start-up, against stock mitmdump and nginx in the same run.
 
-Usage: python -m benchmarks.throughput [--seconds 5] [SECTION...]
+Usage: python -m benchmarks.throughput [--seconds 5] [ROW...]
 Needs wrk and nginx. Each row checks in the proxy's own metrics that the work it names was really done.
+
+The two TLS rows are of open connections: calls are counted from when the handshakes are over. wrk can't send CONNECT,
+so in forward mode a relay does. It and the TLS of wrk and nginx compete with the proxy for cores, so those rows also
+compare calls for each second of the proxy's own CPU, which is its rate when it has a core to itself.
 """
 
 import argparse
 import asyncio
-import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cached_property
 from statistics import median
 from tempfile import TemporaryDirectory
-from time import monotonic
+from time import monotonic, sleep
 
+import orjson
 import uvloop
 
 from benchmarks.rig import nginx, proxies
+from benchmarks.rig.client import Client
+from benchmarks.rig.figures import cpu_seconds, require, show
 from benchmarks.rig.orders import GETS, PUTS, QUERY, REPLIES, TABLE
-from benchmarks.rig.wrk import HEADERS, load
-from chaosdyn.proxy.origin import Origin
-from chaosdyn.proxy.pool import Pool
-from chaosdyn.proxy.route import post
+from benchmarks.rig.wrk import load
 from tests.support.certificates import loopback_certificate
+from tests.support.processes import wait_until
 
-SECTIONS = ("passing", "chaos", "hooks", "latency", "tls", "startup", "hot_index")
-
-
-def show(name, figures, ratio=None, *, least=None, most=None):
-    verdict = ""
-    if ratio is not None:
-        met = (least is None or ratio >= least) and (most is None or ratio <= most)
-        target = " and ".join(f"{sign} {bound:.3g}x" for sign, bound in ((">=", least), ("<=", most)) if bound)
-        verdict = f"{ratio:6.2f}x   target {target}{'' if met else '   MISSED'}"
-    print(f"{name:<40}{figures:<36}{verdict}".rstrip(), flush=True)
+ROWS = (
+    *("passing", "cpu", "throttled", "modelled", "query", "hooks", "latency"),
+    *("signing", "forward", "startup", "hot_index"),
+)
 
 
 def rate(result):
     return f"{result.rate:7,.0f} req/s {result.cpu_us:6.0f} us CPU each"
-
-
-def require(condition, what):
-    if not condition:
-        raise SystemExit(f"Not a valid measurement: {what}")
 
 
 class Bench:
@@ -76,22 +71,26 @@ class Bench:
 
     def passing(self):
         self.against_stock("pass-through", self.plain, 8)
+
+    def cpu(self):
         with nginx.plain_proxy(self.backend) as (url, process):
             result = self.passed_through(url, process)
         show("CPU against nginx as a plain proxy", rate(result), self.plain.cpu_us / result.cpu_us, most=4)
 
-    def chaos(self):
+    def throttled(self):
         with self.chaosdyn(capacity=[{"table": TABLE, "scale": 0.01}]) as proxy:
             result = self.measure(proxy.url, proxy.process, "PutItem", PUTS)
             throttled = proxy.metric("chaosdyn_throttles_total")
             require(throttled >= result.refused > 0.9 * result.requests, "too few writes were throttled")
         self.against_stock("throttled writes", result, 8)
 
+    def modelled(self):
         with self.chaosdyn(lag=[{"table": TABLE, "delay": "1s"}], capacity=[{"table": TABLE, "scale": 100}]) as proxy:
             result = self.passed_through(proxy.url, proxy.process, operation="PutItem", bodies=PUTS)
             self.require_modelled(proxy, "chaosdyn_own_reads_total", result)
         self.against_stock("writes with lag and capacity modelled", result, 4)
 
+    def query(self):
         with self.chaosdyn(lag=[{"table": TABLE, "delay": "hold"}]) as proxy:
             proxy.db.put_item(**PUTS[4])
             require(proxy.db.query(**QUERY)["Count"] == 9, "the held row was not hidden")
@@ -118,31 +117,52 @@ class Bench:
             figures = f"{added:7,.0f} us, mitmdump {theirs:,.0f} us"
             show(f"added latency, one connection, {name}", figures, added / theirs, most=1 / 3)
 
-    def tls(self):
+    def once_connected(self, url, proxy):
+        def reading():
+            return proxy.metric("chaosdyn_calls_total"), cpu_seconds(proxy.process), monotonic()
+
+        with ThreadPoolExecutor() as thread:
+            loading = thread.submit(load, url, "GetItem", GETS, seconds=self.seconds + 3)
+            wait_until(lambda: reading()[0] > 1000 or loading.done(), "the load")
+            first = reading()
+            sleep(self.seconds)
+            calls, cpu, seconds = (after - before for before, after in zip(first, reading(), strict=True))
+            require(not loading.done(), "connecting took too long; is the machine busy?")
+            require(not loading.result().refused, "some calls were refused")
+        require(not proxy.metric("chaosdyn_unmodelled_total"), "the caller was taken for a stranger")
+        return loading.result()._replace(rate=calls / seconds, cpu_us=cpu / calls * 1e6)
+
+    @contextmanager
+    def on_aws(self, *arguments):
+        """Yields the proxy, and the URL of the nginx that stands in for AWS."""
         certificate = loopback_certificate(self.directory)
+        settings = {"policy": {"expires": "1h"}, "AWS_CA_BUNDLE": str(certificate.ca)}
         with nginx.canned_backend(REPLIES, certificate) as backend:
             aws = ("--upstream", "aws", "--aws-endpoint", backend, "--table", TABLE)
-            settings = {"policy": {"expires": "1h"}, "AWS_CA_BUNDLE": str(certificate.ca)}
-            with proxies.chaosdyn(*aws, **settings) as proxy:
-                signed = self.passed_through(proxy.url, proxy.process)
-            with proxies.chaosdyn(*aws, "--forward", **settings) as proxy:
-                with proxies.through_connect(proxy.url, backend) as url:
-                    forward = self.passed_through(url, proxy.process)
-                require(not proxy.metric("chaosdyn_unmodelled_total"), "the caller was taken for a stranger")
-        show("re-signing over TLS, against plain", rate(signed), signed.rate / self.plain.rate, least=0.5)
-        show("forward mode, against plain", rate(forward), forward.rate / self.plain.rate, least=0.5)
+            with proxies.chaosdyn(*aws, *arguments, **settings) as proxy:
+                yield proxy, backend
+
+    def against_plain(self, name, result):
+        show(f"{name}, against plain", rate(result), result.rate / self.plain.rate, least=0.5)
+        show("  by the proxy's own CPU", "", self.plain.cpu_us / result.cpu_us, least=0.5)
+
+    def signing(self):
+        with self.on_aws() as (proxy, _):
+            result = self.once_connected(proxy.url, proxy)
+        self.against_plain("re-signing over TLS", result)
+
+    def forward(self):
+        with self.on_aws("--forward") as (proxy, backend), proxies.through_connect(proxy.url, backend) as url:
+            result = self.once_connected(url, proxy)
+        self.against_plain("forward mode", result)
 
     def hot_index(self):
         # The index's queue takes a few seconds to fill, and until then every write is accepted.
         with self.chaosdyn(capacity=[{"table": TABLE}]) as proxy:
-            accepted = uvloop.run(_offer(proxy.url, per_second=2000, settle=4, seconds=self.seconds))
-        show(
-            "a hot index offered 2,000 writes a second",
-            f"{accepted:7,.0f} WCU/s",
-            accepted / 1000,
-            least=0.95,
-            most=1.05,
-        )
+            offered, accepted = uvloop.run(_offer(proxy.url, per_second=2000, settle=4, seconds=self.seconds))
+        require(offered > 1500, f"only {offered:.0f} writes a second could be offered; is the machine busy?")
+        name = f"a hot index offered {offered:,.0f} writes a second"
+        show(name, f"{accepted:7,.0f} WCU/s", accepted / 1000, least=0.95, most=1.05)
 
     def startup(self):
         def seconds(start):
@@ -157,37 +177,37 @@ class Bench:
 
 
 async def _offer(url, per_second, settle, seconds):
-    """Writes at a steady rate, with no retries. Returns how many a second were accepted once settled."""
-    pool = Pool(Origin.parse(url), None)
-    headers = {name.encode(): value.encode() for name, value in HEADERS.items()}
-    headers |= {b"Host": b"localhost", b"X-Amz-Target": b"DynamoDB_20120810.PutItem"}
-    requests = [post(b"/", headers, json.dumps(body).encode()) for body in PUTS]
-    began, schedule, accepted = monotonic(), iter(range(per_second * (settle + seconds))), []
+    """Writes at a steady rate, with no retries. Returns how many a second were answered and accepted, once settled."""
+    client, bodies = Client(url), [orjson.dumps(body) for body in PUTS]
+    began, schedule, statuses = monotonic(), iter(range(per_second * (settle + seconds))), []
 
     async def write():
         for number in schedule:
-            await asyncio.sleep(max(0, began + number / per_second - monotonic()))
-            if (await pool.send(requests[number % len(requests)], 10)).status == 200:
-                accepted.append(number)
+            # The loop's timers count whole milliseconds.
+            if (early := began + number / per_second - monotonic()) > 0.001:
+                await asyncio.sleep(early)
+            reply = await client.call("PutItem", bodies[number % len(bodies)])
+            # By the clock, not the schedule, so that a stall of the machine shifts nothing into the count.
+            if settle <= monotonic() - began < settle + seconds:
+                statuses.append(reply.status)
 
     await asyncio.gather(*(write() for _ in range(32)))
-    require(monotonic() - began < 1.02 * (settle + seconds), "the load fell behind its schedule; is the machine busy?")
-    pool.close()
-    return sum(number >= per_second * settle for number in accepted) / seconds
+    client.close()
+    return len(statuses) / seconds, statuses.count(200) / seconds
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--seconds", type=int, default=5, help="the length of each measurement")
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"from: {', '.join(SECTIONS)}")
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"from: {', '.join(ROWS)}")
     arguments = parser.parse_args()
-    if unknown := set(arguments.sections) - set(SECTIONS):
-        parser.error(f"no such section: {min(unknown)}")
+    if unknown := set(arguments.rows) - set(ROWS):
+        parser.error(f"no such row: {min(unknown)}")
     proxies.isolate()
     with TemporaryDirectory() as directory, nginx.canned_backend(REPLIES) as backend:
         bench = Bench(backend, directory, arguments.seconds)
-        for section in arguments.sections or SECTIONS:
-            getattr(bench, section)()
+        for row in arguments.rows or ROWS:
+            getattr(bench, row)()
 
 
 if __name__ == "__main__":

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import orjson
+
 from tests.support.processes import free_port, running
 
 _CONFIG = """
@@ -46,6 +48,32 @@ def canned_backend(replies, certificate=None):
         }}"""
     with _nginx(section, port):
         yield f"{'https' if certificate else 'http'}://127.0.0.1:{port}"
+
+
+@contextmanager
+def file_backend():
+    """Yields its URL, and a function that sets its replies. They are named as above, but may be of any size."""
+    port = free_port()
+    with TemporaryDirectory() as directory:
+        section = f"""
+            map $http_amz_sdk_invocation_id $asker {{ default ''; '' 'own '; }}
+            map $http_x_amz_target $operation {{ ~[.](\\w+)$ $1; }}
+            server {{
+                listen 127.0.0.1:{port} backlog=4096;
+                default_type application/x-amz-json-1.0;
+                root {directory}; sendfile on; etag off;
+                location / {{ error_page 405 =200 /reply; return 405; }}
+                location /reply {{ try_files /$asker$operation /$operation /default =500; }}
+            }}"""
+
+        def answer_with(replies):
+            for file in Path(directory).iterdir():
+                file.unlink()
+            for name, reply in {"default": {}, **replies}.items():
+                Path(directory, name).write_bytes(orjson.dumps(reply))
+
+        with _nginx(section, port):
+            yield f"http://127.0.0.1:{port}", answer_with
 
 
 @contextmanager

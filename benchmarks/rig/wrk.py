@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-import psutil
+from benchmarks.rig.figures import cpu_seconds
 
 HEADERS = {
     "Accept-Encoding": "identity",
@@ -59,14 +59,10 @@ def load(url, operation, bodies, *, seconds, connections=32, process=None):
         lines.write_text("\n".join(json.dumps(body) for body in bodies))
         command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "10s", "-s", script]
         command += [word for name, value in headers.items() for word in ("-H", f"{name}: {value}")]
-        before = _cpu_seconds(process)
+        before = cpu_seconds(process)
         output = subprocess.run([*command, url, "--", lines], check=True, capture_output=True, text=True).stdout
-        cpu = _cpu_seconds(process) - before
+        cpu = cpu_seconds(process) - before
     requests, microseconds, refused, broken, median, p99 = map(float, output.splitlines()[-1].split())
     if broken or not requests:
         raise SystemExit(f"the load on {url} failed:\n{output}")
     return Load(int(requests), requests / microseconds * 1e6, int(refused), median, p99, cpu / requests * 1e6)
-
-
-def _cpu_seconds(process):
-    return sum(psutil.Process(process.pid).cpu_times()[:2]) if process else 0.0

@@ -37,6 +37,7 @@ class Action:
     """
 
     statement: Json | None = None  # a PartiQL entry as sent; `params` holds its translation once bound
+    parsed: partiql.Parsed  # its text: one long transaction can overflow the cache of these
     index_name: str | None = None
 
     # Known once bound. An action that can't be modelled stays without a table.
@@ -69,7 +70,7 @@ class Action:
             if self.index is None:
                 raise Unmodelled("unknown_index")
         if self.statement is not None:
-            self.kind, self.params = partiql.translate(self.statement, table)
+            self.kind, self.params = partiql.translate(self.parsed, self.statement, table)
         if not self.kind.is_paged:
             self.key = table.keys.key_of(self.key_source)
             if self.key is None:

@@ -100,9 +100,9 @@ def _members(entry: Json) -> list[tuple[str, Json]]:
 
 
 def _statement(entry: Json) -> Action:
-    head = partiql.head(entry["Statement"])
-    action = Action(head.kind, head.table, {})
-    action.index_name, action.statement = head.index_name, entry
+    parsed = partiql.parse(entry["Statement"])
+    action = Action(parsed.head.kind, parsed.head.table, {})
+    action.index_name, action.statement, action.parsed = parsed.head.index_name, entry, parsed
     return action
 
 

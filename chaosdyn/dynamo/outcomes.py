@@ -17,6 +17,8 @@ _BY_ENTRY_CODE = {
     "InternalServerError": Outcome.UNKNOWN,
 }
 _THROTTLED_STATEMENT = ("ThrottlingError", "ProvisionedThroughputExceeded", "RequestLimitExceeded")
+# How most replies to BatchGetItem end, which spares decoding up to 16 MB of items.
+_NO_KEYS_LEFT = (b',"UnprocessedKeys":{}}', b', "UnprocessedKeys": {}}')
 
 
 def mark(actions: list[Action], outcome: Outcome) -> None:
@@ -29,7 +31,7 @@ def record_outcomes(call: Call, sent: list[Action], reply: Reply) -> None:
         mark(sent, Outcome.DONE)
         if call.operation == "BatchExecuteStatement":
             _record_statements(sent, reply.payload())
-        elif call.shape is Shape.BATCH:
+        elif call.shape is Shape.BATCH and not reply.body.endswith(_NO_KEYS_LEFT):
             _record_unprocessed(sent, reply.payload())
     elif reply.status >= 500 or reply.status == 408:
         mark(sent, Outcome.UNKNOWN)

@@ -50,12 +50,19 @@ def _statement_error(action: Action, throttle: Throttle) -> Json:
 
 def _request_items(actions: list[Action], others: Json) -> Json:
     """`others`, a RequestItems of BatchWriteItem or BatchGetItem, with these actions added."""
-    items = dict(others)
+    by_table: dict[str, list[Json]] = {}
     for action in actions:
-        if action.kind.is_read:
-            shared = {name: value for name, value in action.params.items() if name != "Key"}
-            keys = items.get(action.reference, {}).get("Keys", ())
-            items[action.reference] = shared | {"Keys": [*keys, action.params["Key"]]}
+        by_table.setdefault(action.reference, []).append(action.params if action.kind.is_read else _request(action))
+    items = dict(others)
+    for reference, added in by_table.items():
+        if actions[0].kind.is_read:
+            shared = {name: value for name, value in added[0].items() if name != "Key"}
+            keys = others.get(reference, {}).get("Keys", ())
+            items[reference] = shared | {"Keys": [*keys, *(params["Key"] for params in added)]}
         else:
-            items[action.reference] = [*items.get(action.reference, ()), {f"{action.kind}Request": action.params}]
+            items[reference] = [*others.get(reference, ()), *added]
     return items
+
+
+def _request(action: Action) -> Json:
+    return {f"{action.kind}Request": action.params}

@@ -9,6 +9,7 @@ from chaosdyn.dynamo.replies import Reply
 from chaosdyn.dynamo.unmodelled import Unmodelled
 from chaosdyn.dynamo.values import Json
 from chaosdyn.engine.events import Event
+from chaosdyn.engine.pace import LARGE_BYTES, Pace
 from chaosdyn.engine.read_budget import ReadBudget
 from chaosdyn.engine.upstream import Upstream, UpstreamError
 from chaosdyn.policy.rule import Rule
@@ -24,12 +25,13 @@ _READ_FAILURES = {
 
 
 class Exchange:
-    __slots__ = ("_budget", "_waiting", "call", "event", "upstream")
+    __slots__ = ("_budget", "_waiting", "call", "event", "pace", "upstream")
 
     def __init__(self, call: Call, upstream: Upstream, event: Event, budget: ReadBudget) -> None:
         self.call = call
         self.upstream = upstream
         self.event = event
+        self.pace = Pace() if len(call.body) > LARGE_BYTES else None  # or from its first large reply on
         self._budget = budget
         self._waiting = 0
 
@@ -45,18 +47,25 @@ class Exchange:
             self.event.waited += perf_counter()
 
     async def forward(self, body: bytes) -> Reply:
+        if self.pace:
+            await self.pace.give_way()
         self.event.forwarded = True
         try:
             with self:
-                return await self.upstream.forward(body)
+                reply = await self.upstream.forward(body)
         except UpstreamError as error:
             self.event.forwarded = error.sent
             raise
+        if self.pace or len(reply.body) > LARGE_BYTES:
+            self.pace = Pace()
+        return reply
 
     async def read(self, operation: str, params: Json, table: str, purpose: str) -> Json:
         """A read of the proxy's own: capped, counted under `purpose`, and Unmodelled if it fails."""
         if not self._budget.spend():
             raise Unmodelled("read_cap")
+        if self.pace:
+            await self.pace.give_way()
         self.event.own_reads += ((table, purpose),)
         try:
             with self:
@@ -65,7 +74,16 @@ class Exchange:
             raise Unmodelled("read_failed") from error
         if reply.status != 200:
             raise Unmodelled(_READ_FAILURES.get(reply.error_code() or "", "read_failed"))
+        if self.pace or len(reply.body) > LARGE_BYTES:
+            self.pace = Pace()
+            await self.decode(reply)
         return reply.payload()
+
+    async def decode(self, reply: Reply) -> None:
+        """Makes a step of its own of decoding a reply that is sure to be read."""
+        reply.payload()
+        if self.pace:
+            await self.pace.give_way()
 
     def about(self, call: Call) -> "Exchange":
         """For a call that we made up on this one's behalf. What it costs is recorded here."""

@@ -126,8 +126,12 @@ class Story:
         else:
             reply = await self.forwarding.send(exchange)
             if reply.status == 200:
+                if governed and exchange.pace:
+                    await exchange.decode(reply)
                 reply = await self.lagging.overlay(exchange, reply)
         if governed and reply.status == 200:
+            if exchange.pace:
+                await exchange.pace.give_way()
             await self.admission.charge_reads(exchange, governed, reply)
         return reply
 
@@ -141,8 +145,10 @@ class Story:
         try:
             for action, _, _ in writes:
                 _work_out_result(exchange, action)
+                if exchange.pace:
+                    await exchange.pace.give_way()
             if governed := [(action, rule) for action, rule in governed if action.outcome is Outcome.PENDING]:
-                ticket = self.admission.reserve(exchange, governed)
+                ticket = await self.admission.reserve(exchange, governed)
                 if refusal := withhold(exchange):
                     return refusal
             return await self.forwarding.send(exchange)

@@ -1,10 +1,12 @@
-"""The rules for one table, indexed so that hundreds with different key prefixes cost no more than one."""
+"""The rules for one table, indexed so that hundreds with different prefixes or clients cost no more than one."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
 
 from chaosdyn.dynamo.actions import Action
 from chaosdyn.policy.rule import Rule
+
+type _Places = dict[str | None, list[int]]  # by key prefix
 
 
 class Scoped[R: Rule](tuple[R, ...]):
@@ -12,23 +14,31 @@ class Scoped[R: Rule](tuple[R, ...]):
         """The rules, in order, whose `client` and `key_prefix` admit the action. Raises Unmodelled."""
         if self._all_cover:
             return self
-        places = self._places.get(None, [])
+        by_prefix = self._open_to(client)
+        places = by_prefix.get(None, [])
         if self._lengths and (text := action.partition_text()) is not None:
             prefixes = (text[:length] for length in self._lengths if length <= len(text))
-            places = sorted([*places, *(place for prefix in prefixes for place in self._places.get(prefix, ()))])
-        return [self[place] for place in places if self[place].admits(client)]
+            places = sorted([*places, *(place for prefix in prefixes for place in by_prefix.get(prefix, ()))])
+        return [self[place] for place in places]
 
     @cached_property
     def _all_cover(self) -> bool:
         return all(rule.client is None and rule.key_prefix is None for rule in self)
 
     @cached_property
-    def _places(self) -> dict[str | None, list[int]]:
-        places: dict[str | None, list[int]] = {}
+    def _open_to(self) -> Callable[[str], _Places]:
+        if all(rule.client is None for rule in self):
+            places = self._index("")
+            return lambda client: places
+        return lru_cache(maxsize=256)(self._index)
+
+    def _index(self, client: str) -> _Places:
+        places: _Places = {}
         for place, rule in enumerate(self):
-            places.setdefault(rule.key_prefix, []).append(place)
+            if rule.admits(client):
+                places.setdefault(rule.key_prefix, []).append(place)
         return places
 
     @cached_property
     def _lengths(self) -> set[int]:
-        return {len(prefix) for prefix in self._places if prefix is not None}
+        return {len(rule.key_prefix) for rule in self if rule.key_prefix is not None}

@@ -8,10 +8,12 @@ from time import monotonic
 from chaosdyn.dynamo.calls import Call
 from chaosdyn.dynamo.replies import Reply, server_error
 from chaosdyn.engine.engine import Engine
+from chaosdyn.engine.pace import LARGE_BYTES
 from chaosdyn.observe.observatory import Observatory
 from chaosdyn.proxy import limits
 from chaosdyn.proxy.access import Access
 from chaosdyn.proxy.callers import identify
+from chaosdyn.proxy.decoding import decode_large
 from chaosdyn.proxy.messages import Peer, Refusal, Request
 from chaosdyn.proxy.origin import Origin
 from chaosdyn.proxy.route import TARGET_PREFIX, Route
@@ -38,8 +40,11 @@ class Gateway:
         self._in_flight += 1
         try:
             operation, label = self.screen(request, peer)
-            call = Call(operation, request.body, identify(request.headers, label, self.route.has_tenants))
-            if len(request.body) > limits.MOST_NESTING:
+            caller = identify(request.headers, label, self.route.has_tenants)
+            if len(request.body) > LARGE_BYTES:
+                call = await decode_large(operation, request.body, caller)
+            else:
+                call = Call(operation, request.body, caller)
                 limits.check_nesting(call)
             upstream = self.route.upstream_for(call, request, peer)
             request.event = event = await self._engine.run(call, upstream)

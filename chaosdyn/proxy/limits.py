@@ -31,7 +31,7 @@ def try_again(cause: str, message: str) -> Refusal:
 
 def check_nesting(call: Call) -> None:
     body = call.body
-    if body.count(b"{") + body.count(b"[") <= MOST_NESTING:
+    if len(body) <= MOST_NESTING or body.count(b"{") + body.count(b"[") <= MOST_NESTING:
         return
     try:
         orjson.dumps(call.params or orjson.loads(body))

@@ -14,6 +14,7 @@ from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 from chaosdyn.dynamo.replies import Headers, Reply
 from chaosdyn.engine.upstream import UpstreamError
 from chaosdyn.proxy.origin import Origin
+from chaosdyn.proxy.outbox import Outbox
 
 MOST_CONNECTIONS = 4096
 CONNECT_SECONDS = 5.0
@@ -32,6 +33,7 @@ class Pool:
         self.origin = origin
         self.idle: list[_Connection] = []  # the most recently used comes last, and goes first
         self.connections: set[_Connection] = set()
+        self.outbox = Outbox()
         self._tls = tls
         self._dialling = 0
         self._sweeper: asyncio.TimerHandle | None = None
@@ -90,7 +92,7 @@ class _Connection(asyncio.BufferedProtocol):
     def send(self, request: bytes, seconds: float) -> asyncio.Future[Reply]:
         self.deadline = monotonic() + seconds
         self._waiter = waiter = self._loop.create_future()
-        self._transport.write(request)
+        self._pool.outbox.write(self._transport, request)
         return waiter
 
     def end(self, problem: str) -> None:

@@ -34,6 +34,8 @@ type OnReady = Callable[[Service, int, Path | None], None]
 def serve(settings: Settings, emulator: Emulator | None, on_ready: OnReady, exit_with_stdin: bool) -> None:
     """Runs until SIGINT or SIGTERM. Raises StartupError."""
     _allow_many_sockets()
+    # While a thread is parsing, the loop waits this long after each of its system calls.
+    sys.setswitchinterval(0.0005)
     uvloop.run(_serve(Service(settings, emulator), on_ready, exit_with_stdin))
 
 

@@ -13,6 +13,7 @@ from chaosdyn.engine.safeguard import Safeguard
 from chaosdyn.observe.observatory import Observatory
 from chaosdyn.policy.loading import PolicyError, find_policy, load_policy
 from chaosdyn.policy.schema import Policy
+from chaosdyn.proxy import decoding
 from chaosdyn.proxy.access import Access, Tokens
 from chaosdyn.proxy.aws.hosts import is_aws_host
 from chaosdyn.proxy.emulator import Emulator
@@ -62,6 +63,7 @@ class Service:
         except OSError as error:
             raise cannot_listen(self.settings.host, self.settings.admin_port, "admin port", error) from None
         self._tasks = [asyncio.create_task(work) for work in (self._watcher.run(), self.route.maintain())]
+        asyncio.get_running_loop().call_soon(decoding.warm_up)
 
     async def stop(self) -> None:
         """After `start`. Lets the calls under way finish first."""

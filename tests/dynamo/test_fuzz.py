@@ -113,7 +113,10 @@ def test_damaged_requests_and_items(form):
             item = damaged(make, item, whole=True)
         kept = json.dumps([params, item])
         try:
-            run(*(partiql.translate(params, TABLE) if kind is None else (kind, params)), item)
+            if kind is None:
+                run(*partiql.translate(partiql.parse(params.get("Statement")), params, TABLE), item)
+            else:
+                run(kind, params, item)
             outcomes["ran"] += 1
         except Unmodelled as error:
             outcomes[error.cause] += 1

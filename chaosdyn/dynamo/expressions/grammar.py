@@ -1,7 +1,7 @@
 """What expressions and PartiQL have in common: operators, functions and their precedence."""
 
 import re
-from functools import cached_property
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 from chaosdyn.dynamo.expressions.tree import MAX_NESTING, Node, joined, node
@@ -45,22 +45,31 @@ class Language:
     too_long: str  # the causes of Unmodelled
     unparsed: str
 
+    def __init__(self) -> None:
+        self._lark: Lark | None = None
+        self._building = Lock()
+
     def check_length(self, text: str) -> None:
         if len(text) > self.max_bytes or len(text.encode()) > self.max_bytes:
             raise Unmodelled(self.too_long)
 
     def parse(self, text: str, start: str) -> Any:
         self.check_length(text)
+        parser = self.parser()
         from lark import LarkError
 
         try:
-            return self._parser.parse(text, start)
+            return parser.parse(text, start)
         except LarkError:
             raise Unmodelled(self.unparsed) from None  # lark's message quotes the request
 
-    @cached_property
-    def _parser(self) -> "Lark":
-        # Importing lark and building its tables would slow the start of every command.
+    def parser(self) -> "Lark":
+        """Built by the first thread to ask, as importing lark and making its tables would slow every command."""
+        with self._building:
+            self._lark = self._lark or self._build()
+        return self._lark
+
+    def _build(self) -> "Lark":
         from lark import Lark
 
         # The contextual lexer would find the keyword in `FROMage` wherever no name may stand.

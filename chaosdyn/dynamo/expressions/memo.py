@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from threading import Lock
 
 _ENTRY_WEIGHT = 64
 
@@ -17,9 +18,17 @@ class Memo[K, V](dict[K, V]):
         self._compute = compute
         self._room = capacity
         self._entries: deque[tuple[K, int]] = deque()
+        self._lock = Lock()  # long statements are parsed on a thread
 
     def __missing__(self, key: K) -> V:
-        self[key] = value = self._compute(key)
+        value = self._compute(key)
+        with self._lock:
+            if key not in self:
+                self._keep(key, value)
+        return value
+
+    def _keep(self, key: K, value: V) -> None:
+        self[key] = value
         weight = _ENTRY_WEIGHT + len(str(key))
         self._entries.append((key, weight))
         self._room -= weight
@@ -27,4 +36,3 @@ class Memo[K, V](dict[K, V]):
             oldest, weight = self._entries.popleft()
             del self[oldest]
             self._room += weight
-        return value

@@ -71,13 +71,13 @@ class Parsed(NamedTuple):
 
 
 def _parse(key: tuple[str, str]) -> Parsed:
-    tree = _LANGUAGE.parse(*key)
+    tree = LANGUAGE.parse(*key)
     steps = (step for part in walk(tree) if part.op == "path" for step in part.args)
     names = dict.fromkeys(step for step in steps if type(step) is str and step[0] == "#")
     return Parsed(tree, tuple(names), placeholders(tree))
 
 
-_LANGUAGE = _Expressions()
+LANGUAGE = _Expressions()
 PARSED = Memo(_parse)  # by text and start rule
 
 

@@ -15,7 +15,7 @@ from chaosdyn.dynamo.schema import Table
 from chaosdyn.dynamo.unmodelled import Unmodelled
 from chaosdyn.dynamo.values import MALFORMED, Item, Json, Value
 
-__all__ = ["Head", "head", "translate"]
+__all__ = ["Parsed", "parse", "translate"]
 
 
 class _Prepared(NamedTuple):
@@ -24,40 +24,47 @@ class _Prepared(NamedTuple):
     where: Where | None
 
 
+class Parsed(NamedTuple):
+    head: Head
+    prepared: _Prepared  # shared by all statements of its shape
+    slots: list[Value | None]
+
+
 def _prepare(shape: str) -> _Prepared:
-    parsed: Statement = _LANGUAGE.parse(shape, "statement")
+    parsed: Statement = LANGUAGE.parse(shape, "statement")
     literals = Literals(tree for tree in (parsed.where, parsed.body) if tree)
     where, body = (tree and literals.lift(tree) for tree in (parsed.where, parsed.body))
     return _Prepared(parsed._replace(where=where, body=body), literals, where and Where(where))
 
 
-def _recognise(text: str) -> tuple[_Prepared, list[Value | None]]:
-    _LANGUAGE.check_length(text)
+def _recognise(text: str) -> Parsed:
+    LANGUAGE.check_length(text)
     shape, slots = parametrize(text)
-    return _BY_SHAPE[shape], slots
+    prepared = _BY_SHAPE[shape]
+    return Parsed(prepared.statement.head, prepared, slots)
 
 
-_LANGUAGE = PartiQL()
+LANGUAGE = PartiQL()
 _BY_SHAPE = Memo(_prepare)
 _BY_TEXT = Memo(_recognise)
 
 
-def head(statement: str) -> Head:
-    """Parses the whole statement, cached. Raises Unmodelled, unless it is one statement about one table."""
+def parse(statement: str) -> Parsed:
+    """Cached. Raises Unmodelled, unless it is one statement about one table."""
     try:
-        return _BY_TEXT[statement][0].statement.head
+        return _BY_TEXT[statement]
     except MALFORMED:
         raise Unmodelled("malformed_request") from None
 
 
-def translate(entry: Json, table: Table) -> tuple[Kind, Json]:
+def translate(parsed: Parsed, entry: Json, table: Table) -> tuple[Kind, Json]:
     """The classic call for an entry's Statement, Parameters, ConsistentRead and Limit. Raises Unmodelled.
 
     The parameters are a `Translation`, which `parse_read` and `parse_write` need as it is.
     """
     try:
-        (statement, literals, where), slots = _BY_TEXT[entry["Statement"]]
-        values = literals.values(_filled(slots, entry.get("Parameters") or []))
+        statement, literals, where = parsed.prepared
+        values = literals.values(_filled(parsed.slots, entry.get("Parameters") or []))
         if statement.head.kind is Kind.SCAN:
             return translate_select(statement, where, values, entry, table)
         return statement.head.kind, _translate_write(statement, where, values, table)

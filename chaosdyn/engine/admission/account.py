@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import accumulate, pairwise
 
 from chaosdyn.capacity.bucket import Limit
-from chaosdyn.capacity.costs import read_units, write_charges, write_units
+from chaosdyn.capacity.costs import Charge, read_units, write_charges, write_units
 from chaosdyn.capacity.heat import Position
 from chaosdyn.capacity.limits import is_on_demand
 from chaosdyn.capacity.partitions import HASHES, Partition
@@ -45,16 +45,6 @@ class Account:
             )
             self._throttles[name] = throttle
         return throttle
-
-    def write_draws(self, action: Action, transactional: bool) -> list[Draw]:
-        """Without images, a Put counts as a new item and the rest as changing nothing. Raises one of MALFORMED."""
-        assert action.key is not None
-        before, after = action.before, action.after
-        if action.kind is Kind.CHECK:
-            return self.draws(action, units_unwritten(action, transactional))
-        if not action.has_images:
-            after = action.params["Item"] if action.kind is Kind.PUT else before
-        return self.model.route(write_charges(self.model.table, action.key, before, after, transactional, self.rule))
 
     def draws(self, action: Action, units: float) -> list[Draw]:
         """On the partition that the action addresses. Raises Unmodelled."""
@@ -110,6 +100,18 @@ class Account:
         read = action.read()
         reads = [parse_read(Kind.QUERY, query, self.model.table, action.index) for query in read.queries] or [read]
         return [each.partition for each in reads if each.partition is not None]
+
+
+def charges_of(action: Action, rule: CapacityRule, transactional: bool) -> list[Charge]:
+    """Without images, a Put counts as a new item and the rest as changing nothing. Raises one of MALFORMED."""
+    assert action.table is not None
+    assert action.key is not None
+    before, after = action.before, action.after
+    if action.kind is Kind.CHECK:
+        return [("", action.key, units_unwritten(action, transactional))]
+    if not action.has_images:
+        after = action.params["Item"] if action.kind is Kind.PUT else before
+    return write_charges(action.table, action.key, before, after, transactional, rule)
 
 
 def units_read(action: Action, size: int, transactional: bool) -> float:

@@ -3,7 +3,7 @@
 from cachetools import LRUCache
 
 from chaosdyn.capacity.bucket import Limit
-from chaosdyn.capacity.costs import read_units
+from chaosdyn.capacity.costs import Charge, read_units
 from chaosdyn.capacity.limits import READ, WRITE
 from chaosdyn.capacity.status import ResourceStatus, table_status
 from chaosdyn.capacity.table import Draw
@@ -15,7 +15,7 @@ from chaosdyn.dynamo.schema import Table
 from chaosdyn.dynamo.sizes import item_size
 from chaosdyn.dynamo.unmodelled import Unmodelled
 from chaosdyn.dynamo.values import MALFORMED
-from chaosdyn.engine.admission.account import Account, units_read, units_unwritten
+from chaosdyn.engine.admission.account import Account, charges_of, units_read, units_unwritten
 from chaosdyn.engine.admission.read_sizes import fetch_items, item_sizes, page_items
 from chaosdyn.engine.clock import Clock
 from chaosdyn.engine.exchange import Exchange
@@ -72,20 +72,28 @@ class Admission:
         for action, item in (await fetch_items(exchange, checks)).items():
             action.before = action.after = item
 
-    def reserve(self, exchange: Exchange, governed: Governed) -> Ticket:
+    async def reserve(self, exchange: Exchange, governed: Governed) -> Ticket:
+        """Prices the writes one by one, and then takes what they need in a single step."""
+        priced = []
+        for action, rule in governed:
+            if action.key is None or action.kind.is_read:
+                continue  # PartiQL reads among writes, which the backend will refuse
+            try:
+                priced.append((action, rule, charges_of(action, rule, exchange.call.shape is Shape.TRANSACTION)))
+            except MALFORMED:
+                exchange.unmodelled(action.table_name, "malformed_request")
+            if exchange.pace:
+                await exchange.pace.give_way()
+        return self._take(exchange, priced)
+
+    def _take(self, exchange: Exchange, priced: list[tuple[Action, CapacityRule, list[Charge]]]) -> Ticket:
         now, shape = self._clock.now(), exchange.call.shape
         in_turn = shape is Shape.SINGLE or _is_divisible(exchange)
         ticket: Ticket = []
         refused = False
-        for action, rule in governed:
-            if action.key is None or action.kind.is_read:
-                continue  # PartiQL reads among writes, which the backend will refuse
+        for action, rule, charges in priced:
             account = self._account(action, rule, now)
-            try:
-                draws = account.write_draws(action, shape is Shape.TRANSACTION)
-            except (*MALFORMED, RecursionError):
-                exchange.unmodelled(action.table_name, "malformed_request")
-                continue
+            draws = account.model.route(charges)
             if limit := account.model.refusal(draws, WRITE, now):
                 _throttle(exchange, action, account, limit)
                 refused = True

@@ -52,7 +52,12 @@ async def item_sizes(exchange: Exchange, gets: list[Action], payload: Json) -> d
         if not certain_miss and (read.project is not None or (read.passes is not None and action not in items)):
             hidden.append(action)
     items |= await fetch_items(exchange, hidden)
-    return {action: item_size(item) for action, item in items.items()}
+    sizes = {}
+    for action, item in items.items():
+        sizes[action] = item_size(item)
+        if exchange.pace:
+            await exchange.pace.give_way()
+    return sizes
 
 
 async def fetch_items(exchange: Exchange, actions: list[Action]) -> dict[Action, Item]:

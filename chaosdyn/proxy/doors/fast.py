@@ -20,6 +20,7 @@ from chaosdyn.dynamo.replies import DROPPED, Reply
 from chaosdyn.proxy.doors.parsing import RequestParser
 from chaosdyn.proxy.gateway import Gateway
 from chaosdyn.proxy.messages import Peer, Refusal, Request
+from chaosdyn.proxy.outbox import Outbox
 
 _LINGER_SECONDS = 5
 _TLS_READ_BYTES = 65536
@@ -28,14 +29,16 @@ _STATUS_LINES = {status: f"HTTP/1.1 {status} {RESPONSES.get(status, '')}".encode
 
 
 class FastLayer(layer.Layer):
-    def __init__(self, context: Context, handler: ConnectionHandler, gateway: Gateway, peer: Peer) -> None:
+    def __init__(
+        self, context: Context, handler: ConnectionHandler, gateway: Gateway, peer: Peer, outbox: Outbox
+    ) -> None:
         super().__init__(context)
         io = handler.transports[context.client]
         assert isinstance(io.reader, asyncio.StreamReader)
         assert isinstance(io.writer, asyncio.StreamWriter)
         sessions = [outer.tls for outer in context.layers if isinstance(outer, layers.ClientTLSLayer)]
         self._reader = io.reader
-        self._connection = _Connection(io.writer, sessions, handler, gateway, peer)
+        self._connection = _Connection(io.writer, sessions, handler, gateway, peer, outbox)
 
     @override
     def _handle_event(self, event: events.Event) -> layer.CommandGenerator[None]:
@@ -59,6 +62,7 @@ class _Connection(asyncio.Protocol):
         handler: ConnectionHandler,
         gateway: Gateway,
         peer: Peer,
+        outbox: Outbox,
     ) -> None:
         self._transport: asyncio.Transport = writer.transport  # type: ignore[assignment]
         self._mitmproxy = self._transport.get_protocol()
@@ -66,6 +70,7 @@ class _Connection(asyncio.Protocol):
         self._watchdog = handler.timeout_watchdog
         self._gateway = gateway
         self._peer = peer
+        self._outbox = outbox
         self._loop = asyncio.get_running_loop()
         self._parser = RequestParser(partial(gateway.screen, peer=peer))
         self._task: asyncio.Task[None] | None = None
@@ -80,6 +85,7 @@ class _Connection(asyncio.Protocol):
         """Nothing more is started. A call under way runs to its end."""
         self._parser.stop()
         self._parser.ready.clear()
+        self._outbox.flush()
 
     def feed(self, data: bytes) -> None:
         self._parser.feed(data)
@@ -144,9 +150,11 @@ class _Connection(asyncio.Protocol):
         self._write(
             b"%b\r\nContent-Length: %d\r\nConnection: %b\r\n\r\n%b" % (head, len(reply.body), connection, reply.body)
         )
-        if not keep_alive and not self._transport.is_closing():
+        if keep_alive:
+            return
+        self.abandon()
+        if not self._transport.is_closing():
             # Closing on unread bytes would reset the connection, and could cost the client this reply.
-            self.abandon()
             self._transport.write_eof()
             self._loop.call_later(_LINGER_SECONDS, self._transport.close)
 
@@ -161,7 +169,7 @@ class _Connection(asyncio.Protocol):
                 self._transport.close()
                 return
         self._watchdog.last_activity = time()
-        self._transport.write(data)
+        self._outbox.write(self._transport, data)
 
 
 def _decrypt(session: SSL.Connection, data: bytes) -> bytes:

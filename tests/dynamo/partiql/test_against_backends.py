@@ -10,7 +10,7 @@ from collections import Counter
 import pytest
 
 from chaosdyn.dynamo.kinds import Kind
-from chaosdyn.dynamo.partiql import head, translate
+from chaosdyn.dynamo.partiql import parse, translate
 from chaosdyn.dynamo.reads import parse_read
 from chaosdyn.dynamo.writes import parse_write
 from tests.dynamo.expressions.oracle import Oracle, plain, predicted
@@ -34,10 +34,14 @@ def make(request):
     return Statements(request.node.name, AVOID)
 
 
+def translated(entry, table):
+    return translate(parse(entry["Statement"]), entry, table)
+
+
 def selected(oracle, entry):
     """A SELECT's rows, from the classic calls that it translates to."""
-    index = oracle.table.indexes.get(head(entry["Statement"]).index_name)
-    kind, params = translate(entry, oracle.table)
+    index = oracle.table.indexes.get(parse(entry["Statement"]).head.index_name)
+    kind, params = translated(entry, oracle.table)
     queries = parse_read(kind, params, oracle.table, index).queries
     rows = []
     for operation, request in [(Kind.QUERY, query) for query in queries] or [(kind, params)]:
@@ -80,12 +84,12 @@ def test_writes(backend_url, make):
     for _ in range(300):
         before = KEY | make.attributes() if make.chance(0.85) else None
         entry = make.write(oracle.name)
-        answer = predicted(lambda entry=entry: parse_write(*translate(entry, oracle.table), oracle.table), before)
+        answer = predicted(lambda entry=entry: parse_write(*translated(entry, oracle.table), oracle.table), before)
         if answer != "ValidationException":  # ministack forgives some invalid updates
             outcome = oracle.outcome(KEY, before, "ExecuteStatement", **entry)
             outcome = "ConditionalCheckFailedException" if outcome == "DuplicateItemException" else outcome
             assert answer == outcome, f"{entry} {before}"
-            outcomes[head(entry["Statement"]).kind, isinstance(outcome, str)] += 1
+            outcomes[parse(entry["Statement"]).head.kind, isinstance(outcome, str)] += 1
     assert len(outcomes) == 6
 
 
@@ -96,7 +100,7 @@ def test_exists(backend_url, make):
         entry = make.entry(
             f"EXISTS(SELECT * FROM {oracle.name} WHERE pk = 'key' AND n IS NOT MISSING AND {make.test()})"
         )
-        holds = parse_write(*translate(entry, oracle.table), oracle.table).condition(before or {})
+        holds = parse_write(*translated(entry, oracle.table), oracle.table).condition(before or {})
         outcome = oracle.outcome(KEY, before, "ExecuteTransaction", TransactStatements=[entry])
         assert outcome == (plain(before) if holds else "TransactionCanceledException"), f"{entry} {before}"
         outcomes[holds] += 1

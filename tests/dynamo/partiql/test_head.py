@@ -3,7 +3,7 @@
 import pytest
 
 from chaosdyn.dynamo.kinds import Kind
-from chaosdyn.dynamo.partiql import head
+from chaosdyn.dynamo.partiql import parse
 from chaosdyn.dynamo.unmodelled import Unmodelled
 
 
@@ -25,7 +25,7 @@ from chaosdyn.dynamo.unmodelled import Unmodelled
     ],
 )
 def test_names_its_table(statement, kind, table, index):
-    assert head(statement) == (kind, table, index)
+    assert parse(statement).head == (kind, table, index)
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_names_its_table(statement, kind, table, index):
 )
 def test_anything_but_one_whole_statement_about_one_table_is_refused(statement):
     with pytest.raises(Unmodelled, match="unparsed_statement"):
-        head(statement)
+        parse(statement)
 
 
 @pytest.mark.parametrize(
@@ -82,4 +82,4 @@ def test_anything_but_one_whole_statement_about_one_table_is_refused(statement):
 )
 def test_limits(statement, cause):
     with pytest.raises(Unmodelled, match=cause):
-        head(statement)
+        parse(statement)

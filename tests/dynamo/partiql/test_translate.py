@@ -3,7 +3,7 @@ from decimal import Decimal
 import pytest
 
 from chaosdyn.dynamo.kinds import Kind
-from chaosdyn.dynamo.partiql import translate
+from chaosdyn.dynamo.partiql import parse, translate
 from chaosdyn.dynamo.reads import parse_read
 from chaosdyn.dynamo.schema import Table
 from chaosdyn.dynamo.unmodelled import Unmodelled
@@ -16,7 +16,7 @@ KEY = wire(pk="a", sk=1)
 
 
 def translated(statement, *parameters, **entry):
-    return translate({"Statement": statement, "Parameters": list(map(value, parameters)), **entry}, TABLE)
+    return translate(parse(statement), {"Parameters": list(map(value, parameters)), **entry}, TABLE)
 
 
 def read(statement, *parameters):
