@@ -106,7 +106,8 @@ def command(log_format: str, log_level: str | None, as_json: bool, exit_with_std
                 stack.callback(emulator.stop)
             from chaosdyn.proxy.server import serve
 
-            serve(settings, emulator, _print_json if as_json else _print_banner, exit_with_stdin)
+            announce = _print_json if as_json else _log_banner if log_format == "json" else _print_banner
+            serve(settings, emulator, announce, exit_with_stdin)
     except StartupError as error:
         raise click.ClickException(str(error)) from None
 
@@ -115,6 +116,16 @@ def _print_banner(service: "Service", port: int, ca_bundle: Path | None) -> None
     from chaosdyn.proxy.banner import banner
 
     click.echo(banner(service, port, ca_bundle))
+
+
+def _log_banner(service: "Service", port: int, ca_bundle: Path | None) -> None:
+    from chaosdyn.proxy.banner import intentions
+
+    fields = {"port": port, "admin_port": service.admin_port, "plan": intentions(service)}
+    logging.getLogger("chaosdyn.proxy").info("Ready, in front of %s", service.route.origin, extra=fields)
+    # Tokens that we made up can be learned nowhere else, and must stay out of the log.
+    if service.tokens and service.tokens.generated:
+        _print_banner(service, port, ca_bundle)
 
 
 def _print_json(service: "Service", port: int, ca_bundle: Path | None) -> None:

@@ -132,9 +132,7 @@ class Api:
 
     async def clock(self, request: Request) -> Response:
         order, clock = await _order(ClockOrder, request), self._engine.clock
-        if order.manual is not None:
-            clock.set_manual(order.manual)
-        clock.advance(order.advance)
+        self._engine.steer_clock(order.manual, order.advance)
         return answer({"now": clock.now(), "manual": clock.manual})
 
     async def pause(self, request: Request) -> Response:

@@ -25,6 +25,17 @@ log = logging.getLogger("chaosdyn")
 
 type State = Literal["active", "paused", "expired"]
 
+_LOGGED: dict[ChangeKind, str] = {
+    "policy": "A policy took effect",
+    "rule_added": "Added the rule %r",
+    "rule_removed": "Removed the rule %r",
+    "release": "Released held writes",
+    "pause": "Paused: every call now passes through",
+    "resume": "Resumed",
+    "reset": "Reset",
+    "expired": "The policy has expired: every call now passes through",
+}
+
 
 class Engine:
     def __init__(self, policy: Policy, safeguard: Safeguard | None = None) -> None:
@@ -40,9 +51,10 @@ class Engine:
         self._observers: list[Observer] = []
         self._sequence = count(1)
         self._rule_numbers = count(1)
-        self._paused = self._expired = False
+        self._expired = False
         self._began = self._advanced_before = 0.0
-        self.apply(policy)
+        self._adopt(policy)
+        self._start_period()
 
     def subscribe(self, observer: Observer) -> None:
         self._observers.append(observer)
@@ -93,12 +105,15 @@ class Engine:
 
     def apply(self, policy: Policy) -> None:
         """Keeps held writes, spent capacity and added rules. Raises ValueError, and then changes nothing."""
+        self._adopt(policy)
+        self._announce("policy")
+        self._start_period()
+
+    def _adopt(self, policy: Policy) -> None:
         self._safeguard.vet(policy, [*self.rulebook.added.values(), *policy.rules()])
         self.rulebook.apply(policy)
         self._story.script.keep_only(self.rulebook.rules())
         self._budget.per_second = policy.limits.own_reads or self._safeguard.own_reads
-        self._announce("policy")
-        self._start_period()
 
     def add_rule(self, rule: Rule) -> str:
         """Returns the rule's name. Raises ValueError."""
@@ -124,19 +139,26 @@ class Engine:
         self._announce("release")
         return released
 
+    def steer_clock(self, manual: bool | None, advance: float) -> None:
+        """Raises ValueError."""
+        if self._safeguard.real_time_only and (manual or advance):
+            raise ValueError("in front of AWS the clock can't be stopped or moved")
+        if manual is not None:
+            self.clock.set_manual(manual)
+        self.clock.advance(advance)
+
     def pause(self) -> None:
-        self._paused = True
+        self._safeguard.set_paused(True)
         self._follow_state()
         self._announce("pause")
 
     def resume(self) -> None:
-        self._paused = False
+        self._safeguard.set_paused(False)
         self._follow_state()
         self._announce("resume")
 
     def reset(self) -> None:
         """Back to how it was when the policy was first applied."""
-        self._paused = False
         self._rule_numbers = count(1)
         self.clock.set_manual(False)
         self.rulebook.reset()
@@ -148,7 +170,7 @@ class Engine:
     @property
     def state(self) -> State:
         self._notice_expiry()
-        return "expired" if self._expired else "paused" if self._paused else "active"
+        return "expired" if self._expired else "paused" if self._safeguard.paused else "active"
 
     @property
     def expires_at(self) -> float | None:
@@ -170,11 +192,10 @@ class Engine:
             self._expired = expired
             self._follow_state()
             if expired:
-                log.info("The policy has expired: every call now passes through")
                 self._announce("expired")
 
     def _follow_state(self) -> None:
-        self.rulebook.set_active(not (self._paused or self._expired))
+        self.rulebook.set_active(not (self._safeguard.paused or self._expired))
         if not self.rulebook.active:
             self._story.delays.wake()
             self._release("*", "*")
@@ -185,6 +206,7 @@ class Engine:
         return self.lagging.release(table, index)
 
     def _announce(self, kind: ChangeKind, detail: str = "") -> None:
+        log.info(_LOGGED[kind], *filter(None, [detail]), extra={"change": kind})
         change = Change(kind, self.clock.now(), detail)
         for observer in self._observers:
             observer.on_change(change)

@@ -8,6 +8,8 @@ from chaosdyn.policy.schema import Policy
 
 class Safeguard:
     own_reads: float | None = None  # the cap where the policy sets none
+    real_time_only = False
+    paused = False
     _began: float | None = None
 
     def vet(self, policy: Policy, rules: Sequence[Rule]) -> None:
@@ -21,5 +23,9 @@ class Safeguard:
             self._began = now
         return self._began or now
 
+    def set_paused(self, paused: bool) -> None:
+        self.paused = paused
+
     def reset(self) -> None:
         self._began = None
+        self.paused = False

@@ -79,7 +79,7 @@ class RuleBook:
         self._changed()
 
     def set_active(self, active: bool) -> None:
-        """While inactive no rule matches. What the policy expects is still checked."""
+        """While inactive no rule matches, and what the policy expects is checked without reading any item."""
         self.active = active
         self._changed()
 
@@ -95,4 +95,4 @@ class RuleBook:
                     "Rule %r is for table %r, so it misses %r: letter case matters", rule.name, rule.table, table
                 )
         unique = tuple(u for u in self.policy.expect.unique if glob_matches(u.table, table))
-        return TableRules.of(rules, unique) if rules or unique else None
+        return TableRules.of(rules, unique if self.active else ()) if rules or unique else None

@@ -40,6 +40,8 @@ def intentions(service: Service) -> list[str]:
         when = datetime.fromtimestamp(engine.expires_at).astimezone().isoformat(" ", "seconds")
         expired = f"The policy expired at {when}, so calls pass through. `chaosdyn reset` starts a new period."
         lines.append(expired if engine.state == "expired" else f"It expires at {when}.")
+    if engine.state == "paused":
+        lines.append("It was paused, and stays so until `chaosdyn resume`.")
     return lines
 
 

@@ -119,3 +119,13 @@ def test_expiry_releases_everything_and_outlasts_a_reload_and_a_resume():
 def test_a_rule_that_misses_its_table_by_letter_case_is_pointed_out(caplog):
     upstream({"lag": [{"table": "t", "delay": "1s"}]}).run("PutItem", **PUT)
     assert "letter case matters" in caplog.text
+
+
+def test_a_pause_is_logged_and_stops_the_reads_for_expectations_too(caplog):
+    caplog.set_level("INFO", "chaosdyn")
+    backend = upstream({"expect": {"unique": [{"table": "T", "index": "Gsi"}]}})
+    backend.run("PutItem", **PUT)
+    backend.engine.pause()
+    backend.run("PutItem", **PUT)
+    assert backend.reads == ["DescribeTable", "GetItem"]
+    assert [record.change for record in caplog.records] == ["pause"]

@@ -1,8 +1,7 @@
-"""The check at start: the tables and indexes that were named exist, and the proxy may read what it must."""
+"""The check at start: the tables that were named exist, and the proxy may read what it must."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from difflib import get_close_matches
 from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
@@ -36,20 +35,6 @@ def find_tables(client: Client, patterns: Sequence[str]) -> list[Table]:
     return tables
 
 
-def check_indexes(policy: Policy, tables: list[Table]) -> None:
-    wanted = [
-        *((rule.name, rule.table, rule.index) for rule in policy.lag if rule.reads == "index"),
-        *((rule.name, rule.table, rule.index) for rule in policy.faults if rule.index is not None),
-        *(("expect.unique", unique.table, unique.index) for unique in policy.expect.unique),
-    ]
-    for who, table, index in wanted:
-        names = sorted({name for each in tables if glob_matches(table, each.name) for name in each.indexes})
-        if not any(glob_matches(index, name) for name in names):
-            near = get_close_matches(index, names, n=1)
-            hint = f"Did you mean {near[0]}?" if near else f"It has: {', '.join(names) or 'none'}."
-            raise StartupError(f"{who}: {table} has no index {index}. {hint}")
-
-
 def check_reads(client: Client, policy: Policy, tables: list[Table]) -> list[str]:
     """Tries each kind of read that the rules will need, on a key that should not exist. Returns what they cost."""
     rulebook, costs = RuleBook(policy), []
@@ -65,6 +50,8 @@ def check_reads(client: Client, policy: Policy, tables: list[Table]) -> list[str
         if lagging := _lagging_indexes(table, rules):
             for name in lagging:
                 _query(client, table, name)
+            if not _may_scan(client, table, lagging[0]):
+                costs.append(f"Without dynamodb:Scan, scans of {table.name}'s indexes will show no lag.")
             cost += f"; a read of {' or '.join(lagging)} that meets a held write is sent up to twice more"
         if rules.capacity:
             cost += "; a filtered or projected read may be sent again to learn its size"
@@ -92,6 +79,16 @@ def _query(client: Client, table: Table, index: str) -> None:
             ExpressionAttributeValues={f":k{n}": value for n, (_, value) in enumerate(partition)},
             Limit=1,
         )
+
+
+def _may_scan(client: Client, table: Table, index: str) -> bool:
+    """No reason to refuse to start, as only an app that scans needs it."""
+    try:
+        with _asking("Scan", f"index {index} of {table.name}"):
+            client.scan(TableName=table.name, IndexName=index, Limit=1)
+    except StartupError:
+        return False
+    return True
 
 
 def _probe(keys: KeySchema) -> Json:

@@ -7,11 +7,12 @@ from time import time
 
 from botocore.config import Config
 
+from chaosdyn.dynamo.schema import Table
 from chaosdyn.policy.schema import Policy
 from chaosdyn.proxy.aws import preflight
 from chaosdyn.proxy.aws.credentials import CREDENTIAL_ERRORS, Identity, new_session
 from chaosdyn.proxy.aws.routes import AwsRoute, ForwardRoute, SigningRoute
-from chaosdyn.proxy.aws.safeguard import AwsSafeguard, named_tables
+from chaosdyn.proxy.aws.safeguard import AwsSafeguard, check_indexes, named_tables
 from chaosdyn.proxy.aws.scope import Scope, is_too_wide
 from chaosdyn.proxy.origin import Origin, is_loopback
 from chaosdyn.proxy.pool import CONNECT_SECONDS
@@ -28,12 +29,15 @@ def set_up(settings: Settings, policy: Policy, policy_file: Path | None) -> tupl
     identity, client = connect(settings)
 
     tables = preflight.find_tables(client, patterns)
-    preflight.check_indexes(policy, tables)
+    try:
+        check_indexes(policy, list(policy.rules()), tables)
+    except ValueError as error:
+        raise StartupError(str(error)) from None
     costs = preflight.check_reads(client, policy, tables)
     client.close()
 
     scope = Scope(patterns, tables[0].arn.removesuffix(tables[0].name))
-    safeguard = _safeguard(settings, scope, policy, policy_file)
+    safeguard = _safeguard(settings, scope, tables, policy, policy_file)
     kind = ForwardRoute if settings.forward else SigningRoute
     route = kind(Origin.parse(client.meta.endpoint_url), settings.upstream_timeout, tls, identity, scope)
     if isinstance(route, ForwardRoute):
@@ -96,12 +100,14 @@ def _endpoint(url: str) -> str:
     return str(origin)
 
 
-def _safeguard(settings: Settings, scope: Scope, policy: Policy, policy_file: Path) -> AwsSafeguard:
+def _safeguard(
+    settings: Settings, scope: Scope, tables: list[Table], policy: Policy, policy_file: Path
+) -> AwsSafeguard:
     # By the file's place and not its content, so that an edit doesn't start a new period.
     experiment = sha256(os.fsencode(f"{scope.arn_prefix} {os.path.abspath(policy_file)}")).hexdigest()[:16]
     record = settings.state_dir / f"began-{experiment}"
     try:
-        safeguard = AwsSafeguard(scope, record)
+        safeguard = AwsSafeguard(scope, tables, record)
         safeguard.began(policy, time())
     except OSError as error:
         raise StartupError(f"can't keep the expiry in {record}: {error.strerror}. Choose another --state-dir") from None

@@ -106,6 +106,32 @@ def test_expiry_survives_a_restart_and_an_edit_but_not_a_reset(start):
     assert start().engine.expires_at >= before + 3600
 
 
+def test_a_later_rule_is_checked_for_its_index(start):
+    with pytest.raises(ValueError, match="Did you mean EmailIndex"):
+        start().engine.add_rule(validate(NewRule, {"lag": HOLD | {"index": "EmailIdx"}}, "test").rule)
+
+
+def test_it_warns_only_a_role_that_can_t_scan(start, aws):
+    assert "Without dynamodb:Scan" in banner(start(), 8000, None)
+    assert "Without dynamodb:Scan" not in banner(start(credentials=aws.user("dynamodb:*")), 8000, None)
+
+
+def test_only_resume_ends_a_pause(start):
+    start().engine.pause()
+    restarted = start()
+    restarted.engine.reset()
+    assert (restarted.engine.state, restarted.engine.rulebook.for_table("Members")) == ("paused", None)
+    assert "It was paused" in banner(restarted, 8000, None)
+    restarted.engine.resume()
+    assert start().engine.state == "active"
+
+
+@pytest.mark.parametrize(("manual", "advance"), [(True, 0), (None, 5)])
+def test_the_clock_keeps_to_real_time(start, manual, advance):
+    with pytest.raises(ValueError, match="can't be stopped or moved"):
+        start().engine.steer_clock(manual, advance)
+
+
 def test_only_harmless_headers_go_on_under_our_signature(start, monkeypatch):
     route, sent = start().route, []
     monkeypatch.setattr(Pool, "send", lambda pool, request, seconds: sent.append(request))
