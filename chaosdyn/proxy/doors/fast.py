@@ -101,10 +101,15 @@ class _Connection(asyncio.Protocol):
             self._transport.close()
             return
         self.feed(data)
+        for session in self._sessions:
+            if session.get_shutdown():
+                self._hang_up()
 
     @override
     def connection_lost(self, exc: Exception | None) -> None:
         self.abandon()
+        for session in self._sessions:
+            session.set_shutdown(0)  # or mitmproxy would take the end for one it had already dealt with
         self._mitmproxy.connection_lost(exc)
 
     @override
@@ -115,6 +120,10 @@ class _Connection(asyncio.Protocol):
     def resume_writing(self) -> None:
         self._writable = True
         self._proceed()
+
+    def _hang_up(self) -> None:
+        self.abandon()
+        self._transport.close()
 
     def _proceed(self) -> None:
         ready = self._parser.ready
@@ -142,8 +151,7 @@ class _Connection(asyncio.Protocol):
 
     def _reply(self, reply: Reply, keep_alive: bool) -> None:
         if reply is DROPPED:
-            self.abandon()
-            self._transport.close()
+            self._hang_up()
             return
         head = b"\r\n".join([_STATUS_LINES[reply.status], *map(b": ".join, reply.headers)])
         connection = b"keep-alive" if keep_alive else b"close"

@@ -2,10 +2,11 @@
 
 import gzip
 import json
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from zlib import crc32
 
 from chaosdyn.proxy.limits import MOST_BODY_BYTES
+from tests.support.certificates import loopback_certificate
 from tests.support.processes import wait_until
 from tests.support.proxy import serving
 from tests.support.scripted_backend import Connection, ask, ok, request
@@ -95,3 +96,20 @@ def test_the_limits_on_connections_and_idle_time(backend, door):
         assert (surplus.start, b"--max-connections" in surplus.body) == (503, True)
         assert [connection.receive() for connection in held] == [None, None]
         wait_until(lambda: ask(proxy.url, request()).start == 200, "room for a connection")
+
+
+def test_a_client_that_ends_tls_politely_gives_up_its_place(backend, door, tmp_path):
+    certificate = loopback_certificate(tmp_path)
+    tls = ("--tls-cert", certificate.cert, "--tls-key", certificate.key)
+
+    def visit():
+        with Connection(proxy.url) as connection:
+            connection.start_tls("localhost", certificate.ca)
+            status = connection.ask(request()).start
+            with suppress(OSError):  # the proxy hangs up without a close_notify of its own
+                connection.socket.unwrap()
+            return status
+
+    with serving("--upstream", backend.url, "--door", door, "--max-connections", 1, *tls) as proxy:
+        for _ in range(3):
+            wait_until(lambda: visit() == 200, "the last client's place", seconds=10)
