@@ -1,10 +1,11 @@
-"""What a page costs while 10, 1,000 and 100,000 writes are held: the engine's CPU, and its upstream calls.
+"""What a page costs while 10, 1,000 and 100,000 writes are held: the engine's CPU, its upstream calls, and pauses.
 
 Usage: python -m benchmarks.lag_pages
 There are no sockets here, so the ratios are harsher than any client would see.
 """
 
 import asyncio
+import gc
 from bisect import bisect_right
 from time import process_time
 
@@ -34,9 +35,10 @@ class Backend:
     """The engine's upstream. Its only index partition holds the pending orders, and it remembers its answers."""
 
     can_edit = True
+    yields = False
 
     def __init__(self, pending):
-        self.engine = Engine(Policy.model_validate({"lag": [{"delay": "hold"}]}))
+        self.engine = Engine(Policy.model_validate({"lag": [{"delay": "1h"}]}))
         self.pending = {number: order(number) for number in range(pending)}
         self.answers = {}
         self.calls = 0
@@ -49,7 +51,10 @@ class Backend:
 
     async def hold(self, how, number, **attributes):
         self.before = order(number) | item(**attributes)
-        if how == "delete":
+        if how == "arrive":
+            self.before |= item(status="new")
+            await self.send("PutItem", orjson.dumps({"TableName": TABLE, "Item": order(number)}))
+        elif how == "delete":
             await self.send("DeleteItem", orjson.dumps({"TableName": TABLE, "Key": {"id": self.before["id"]}}))
             self.pending.pop(number, None)
         else:
@@ -63,6 +68,8 @@ class Backend:
 
     async def read(self, operation, body):
         self.calls += 1
+        if self.yields:
+            await asyncio.sleep(0)
         if operation != "Query":
             return Reply.of({"Item": self.before} if operation == "GetItem" else REPLIES.get(operation, {}))
         if body not in self.answers:
@@ -114,10 +121,53 @@ async def held_in_the_same_partition():
         backend = Backend(pending=size + 30)
         for number in range(size):
             await backend.hold("change", number)
-        show(f"  first read, {size:,}", f"{await backend.time(PAGE, 10, 1):6.0f} us")
+        await backend.time(PAGE, 10, 1)
         for name, params in (("whole rows", PAGE), ("filtered", FILTERED)):
             best = min([await backend.time(params, 10, 5) for _ in range(5)])
             show(f"  {name}, {size:,}", f"{best:6.0f} us, {backend.calls} of 3 upstream calls")
+
+
+async def moved_into_the_partition():
+    print("Held rows that are new to the page's index key, and lie beyond the page")
+    for size in SIZES:
+        backend = Backend(pending=size + 30)
+        for number in range(30, 30 + size):
+            await backend.hold("arrive", number)
+        for name, params in (("whole rows", PAGE), ("filtered", FILTERED)):
+            best = min([await backend.time(params, 0, 5) for _ in range(5)])
+            show(f"  {name}, {size:,}", f"{best:6.0f} us, {backend.calls} of 3 upstream calls")
+
+
+async def pauses():
+    print(f"The longest that other calls wait, with {SIZES[-1]:,} writes held")
+
+    async def release(backend):
+        backend.engine.release()
+        for _ in range(SIZES[-1] // 50):
+            await asyncio.sleep(0)
+        require(not backend.engine.lagging.log_bytes, "the log was not freed")
+
+    async def advance(backend):
+        backend.engine.clock.advance(3600)
+        backend.engine.lagging.status()
+
+    async def read(backend):
+        await backend.time(PAGE, 10, 1)
+
+    for steps in ({"first read": read, "release": release}, {"all due at once": advance}):
+        backend = Backend(pending=SIZES[-1] + 30)
+        for number in range(SIZES[-1]):
+            await backend.hold("change", number)
+        backend.yields = True
+        for name, step in steps.items():
+            gc.collect()
+            task, turns = asyncio.create_task(step(backend)), []
+            while not task.done():
+                began = process_time()
+                await asyncio.sleep(0)
+                turns.append(process_time() - began)
+            task.result()
+            show(f"  {name}", f"{max(turns) * 1e3:6.0f} ms, of {sum(turns) * 1e3:.0f} ms in all")
 
 
 async def held_on_one_key():
@@ -134,5 +184,5 @@ async def held_on_one_key():
 
 
 if __name__ == "__main__":
-    for section in (held_elsewhere, held_in_the_same_partition, held_on_one_key):
+    for section in (held_elsewhere, held_in_the_same_partition, moved_into_the_partition, pauses, held_on_one_key):
         asyncio.run(section())

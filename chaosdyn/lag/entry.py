@@ -39,11 +39,11 @@ class Entry:
 
     @property
     def size(self) -> int:
-        return _ENTRY_BYTES + len(self._packed) + sum(map(_length, self.key))
+        return _ENTRY_BYTES + len(self._packed) + key_bytes(self.key)
 
     def discard(self) -> None:
         self._packed = b""
 
 
-def _length(part: object) -> int:
-    return len(part) if isinstance(part, str | bytes) else 50
+def key_bytes(key: Key) -> int:
+    return sum([len(part) if isinstance(part, str | bytes) else 50 for part in key])

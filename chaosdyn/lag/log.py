@@ -16,18 +16,19 @@ Invariants:
 It follows that a key waits for its slowest hold: a later write that is released first stays hidden behind it.
 
 A new hold has no time of release, since the delay counts from the write's end. Expiry is lazy: `sweep` before
-looking at a view.
+looking at a view. A release takes effect at once, but a large one gives its memory back over many calls of `tidy`.
 """
 
+from collections import Counter, deque
+from collections.abc import Iterator
 from heapq import heapify, heappop, heappush
+from itertools import chain
 from math import inf
 
 from chaosdyn.dynamo.values import Item, Key
 from chaosdyn.lag.entry import Entry
-from chaosdyn.lag.view import Hold, View
+from chaosdyn.lag.view import SLICE, Hold, View
 
-# What a hold costs beside its entry, over all the structures that refer to it. benchmarks.lag_memory checks it.
-HOLD_BYTES = 700
 # A log beyond this size spends CPU to save memory.
 COMPRESS_FROM = 24 * 1024**2
 # Times are epoch seconds in floats, so advancing a clock by exactly the delay may fall short by this much.
@@ -42,6 +43,7 @@ class WriteLog:
         self._hold_count = 0
         self._occupied: dict[View, None] = {}
         self._timers: list[tuple[float, Hold]] = []  # a heap, in which holds that have already gone may linger
+        self._chores: deque[Iterator[object]] = deque()  # each step of one frees something
 
     def append(self, key: Key, item: Item | None, views: list[View], now: float) -> list[Hold]:
         """Holds a snapshot in each of `views`, until `schedule` or `remove` says otherwise."""
@@ -49,10 +51,12 @@ class WriteLog:
         entry = Entry(key, item, self._serial, now, compress=self.size > COMPRESS_FROM)
         entry.holders = len(views)
         self._hold_count += len(views)
-        self.size += entry.size + HOLD_BYTES * len(views)
-        for view in views:
-            self._occupied[view] = None
-        return [view.add(entry, item) for view in views]
+        self.size += entry.size
+        holds = [view.add(entry, item) for view in views]
+        for hold in holds:
+            self._occupied[hold.view] = None
+            self.size += hold.size
+        return holds
 
     def schedule(self, hold: Hold, due: float) -> None:
         if due < inf:
@@ -64,38 +68,65 @@ class WriteLog:
     def remove(self, hold: Hold) -> None:
         if not hold.is_held:
             return
-        view, entry = hold.view, hold.entry
+        view = hold.view
         view.remove(hold)
         if not view.count:
             del self._occupied[view]
         self._hold_count -= 1
-        self.size -= HOLD_BYTES
+        self._free(hold)
+
+    def _free(self, hold: Hold) -> None:
+        entry = hold.entry
+        self.size -= hold.size
         entry.holders -= 1
         if not entry.holders:
             self.size -= entry.size
             entry.discard()
 
     def sweep(self, now: float) -> None:
-        timers, now = self._timers, now + _ROUNDING
-        while timers and timers[0][0] <= now:
-            self.remove(heappop(timers)[1])
+        now, swept = now + _ROUNDING, 0
+        while (timers := self._timers) and timers[0][0] <= now:
+            # If even a leaf of the heap is due, the clock has probably jumped past whole views.
+            if (swept := swept + 1) == SLICE and timers[len(timers) // 2][0] <= now:
+                due = Counter(hold.view for time, hold in timers if time <= now and hold.is_held)
+                self._clear([view for view, count in due.items() if count == view.count])
+            else:
+                self.remove(heappop(timers)[1])
 
     def release(self, views: list[View]) -> int:
         """Returns the number of writes that were held in any of them."""
-        serials = set()
+        views = [view for view in views if view.count]
+        writes = views[0].count if len(views) == 1 else len(set(chain.from_iterable(map(View.serials, views))))
+        self._clear(views)
+        return writes
+
+    def _clear(self, views: list[View]) -> None:
         for view in views:
-            view.forget_rankings()
-            while hold := view.first:
-                serials.add(hold.entry.serial)
-                self.remove(hold)
-        if not self._hold_count:
-            self._timers.clear()
-        return len(serials)
+            del self._occupied[view]
+            self._hold_count -= view.count
+            self._chores.append(map(self._free, view.clear()))
+        if self._timers and not self._hold_count:
+            timers, self._timers = self._timers, []
+            self._chores.append(timers.pop() for _ in range(len(timers)))
+        self.tidy()
+
+    def tidy(self, steps: int = SLICE) -> bool:
+        """Frees some of what has been released. True if there may be more."""
+        chores = self._chores
+        while chores:
+            for _ in chores[0]:
+                if not (steps := steps - 1):
+                    return True
+            chores.popleft()
+        return False
 
     def shrink_to(self, size: int) -> list[View]:
         """Releases the oldest writes until the log fits. Returns the views that lost any."""
         losers: dict[View, None] = {}
         while self.size > size:
+            if self._chores:
+                self.tidy(1)
+                continue
             firsts = [view.first for view in self._occupied if view.first]
             oldest = min(firsts).entry
             self.released_early += 1

@@ -14,6 +14,8 @@ from chaosdyn.lag.view import Rank
 from chaosdyn.lag.walk import Ghost, Walk
 
 PAGE_BYTES = 1024**2
+# A raised Limit may bring thousands of rows. Most pages are complete within this many beyond their own Limit.
+SPARE_ROWS = 100
 
 
 class Cut(NamedTuple):
@@ -55,6 +57,10 @@ def merge(
 
     `shape` cuts a snapshot down to a row. Raises WrongOrder if `guarded`.
     """
+    if cut.rows is not None and len(fetched) > (some := cut.rows + SPARE_ROWS):
+        page = merge(sight, walk, fetched[:some], fetched[some - 1], cut, shape, guarded=guarded)
+        if page.full:
+            return page
     start = walk.layout.key_start
     places = walk.layout.places_of(fetched)
     held = sight.held_among([place[start:] for place in places])

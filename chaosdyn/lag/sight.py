@@ -19,6 +19,10 @@ class Sight(list[View]):
         """Those that are held, by their number."""
         return {at: key for view in self for at, key in enumerate(keys) if key in view.oldest}
 
+    def sort_some(self, rank: Ranker) -> bool:
+        """True once `ghosts` has nothing left to sort."""
+        return all(view.sort_some(rank) for view in self)
+
     def ghosts(self, rank: Ranker, low: Rank | None, high: Rank | None, forward: bool) -> Iterator[Hold]:
         """Those from `low` to `high`, both included."""
         runs = [view.ghosts(rank).irange_key(low, high, reverse=not forward) for view in self]

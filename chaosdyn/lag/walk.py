@@ -36,14 +36,14 @@ _TOP = _Top()
 
 
 class Walk:
-    __slots__ = ("_high", "_low", "_order", "_ranker", "layout", "precedes", "rank", "read")
+    __slots__ = ("_high", "_low", "_order", "layout", "precedes", "rank", "ranker", "read")
 
     def __init__(self, read: Read, layout: Layout, order: Order) -> None:
         self.read = read
         self.layout = layout
         self._order = order
-        self._ranker = order.scan if read.partition is None else order.query
-        self.rank = partial(self._ranker, layout)
+        self.ranker = order.scan if read.partition is None else order.query
+        self.rank = partial(self.ranker, layout)
         self.precedes = lt if read.forward else gt
         self._low: Rank | None = None
         self._high: Rank | None = None
@@ -62,7 +62,7 @@ class Walk:
 
     def has_ghosts(self, sight: Sight) -> bool:
         """Whether any lie in the Query's range, or in the table. If not, the order is of no consequence."""
-        return next(sight.ghosts(self._ranker, self._low, self._high, True), None) is not None
+        return next(sight.ghosts(self.ranker, self._low, self._high, True), None) is not None
 
     def ghosts(self, sight: Sight, end: Item | None) -> Iterator[Ghost]:
         """Those that the read passes after its cursor, up to and including `end`."""
@@ -70,7 +70,7 @@ class Walk:
         start = self._start()
         stop = None if end is None else self.rank(self.layout.place_of(end))
         low, high = (start, stop) if read.forward else (stop, start)
-        for hold in sight.ghosts(self._ranker, low or self._low, high or self._high, read.forward):
+        for hold in sight.ghosts(self.ranker, low or self._low, high or self._high, read.forward):
             place = hold.place or ()
             rank = self.rank(place)
             if rank != start and self._in_segment(place):

@@ -1,9 +1,12 @@
 """A rule under `lag`."""
 
-from typing import Literal, override
+from typing import Literal, Self, override
+
+from pydantic import model_validator
 
 from chaosdyn.dynamo.schema import Index
 from chaosdyn.policy.delay import Delay, delay_text
+from chaosdyn.policy.model import mistake_at
 from chaosdyn.policy.rule import Glob, Rule, glob_matches
 from chaosdyn.policy.units import Share, share_text
 
@@ -17,6 +20,14 @@ class LagRule(Rule):
     """A duration, {min, max}, {p50, p99}, or `hold` to wait for a release."""
     rate: Share = 1.0
     """The share of writes that are held back."""
+
+    @model_validator(mode="after")
+    def _check_index(self) -> Self:
+        if self.reads == "table" and self.index != "*":
+            raise mistake_at(
+                "index", "can't go with `reads: table`, under which a table and its local indexes lag as one"
+            )
+        return self
 
     def governs(self, index: Index | None) -> bool:
         """Whether it is about this global index or, given None, the table and its local indexes."""

@@ -76,14 +76,14 @@ def test_where_newer_versions_lie_is_remembered_until_the_key_s_last_hold_goes()
 
 
 @pytest.mark.parametrize("cap", [inf, 2_000_000], ids=["all kept", "at the cap"])
-@pytest.mark.parametrize("blob", [0, 1000])
-def test_the_size_that_the_log_states_is_the_memory_that_it_takes(blob, cap):
+@pytest.mark.parametrize(("blob", "padding"), [(0, 0), (1000, 0), (0, 2000)])
+def test_the_size_that_the_log_states_is_the_memory_that_it_takes(blob, padding, cap):
     log, view = WriteLog(), new_view()
     view.ghosts(MINISTACK.query)
     gc.collect()
     tracemalloc.start()
-    for number in range(5000):
-        row = item(pk=f"customer-{number:08}", g=f"user{number}@example.test", r=number, blob="x" * blob)
+    for number in range(3000):
+        row = item(pk=f"customer-{number:08}", g=f"user{number}@{'x' * padding}.test", r=number, blob="x" * blob)
         (hold,) = log.append(key := TABLE.keys.key_of(row), row, [view], float(number))
         view.note_version(key, (f"new{number}@example.test",))
         log.schedule(hold, number + 3600.0)

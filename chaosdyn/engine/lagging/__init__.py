@@ -1,6 +1,8 @@
 """Lag, as the engine uses it: the I/O around the write log in `chaosdyn.lag`."""
 
+import asyncio
 from collections.abc import Awaitable
+from contextlib import suppress
 from typing import NamedTuple
 
 from chaosdyn.dynamo.actions import Action, Outcome
@@ -101,15 +103,18 @@ class Lagging:
         assert action.table is not None
         state = self._state(action.table)
         if state.flights:
-            await state.landed(exchange)
+            keys = [action.key for action in actions if action.key is not None]
+            await state.landed(exchange, keys if len(keys) == len(actions) else ())
         is_select = action.statement is not None and action.kind.is_paged and exchange.call.shape is Shape.SINGLE
-        if not state.sight(exchange, action) and not (is_select and self._may_lag(exchange, action)):
+        sight = state.sight(exchange, action)
+        if not sight and not (is_select and self._may_lag(exchange, action)):
             return reply
         try:
             if is_select:
                 return await overlay_select(exchange, state, action, reply)
             if action.statement is None and action.kind.is_paged:
-                return await overlay_page(exchange, state, action, reply)
+                touched = state.may_touch(sight, action.read().partition)
+                return await overlay_page(exchange, state, action, reply) if touched else reply
             if any(action.kind is not Kind.GET for action in actions):
                 raise Unmodelled("batch_select_without_key")
             return await overlay_gets(exchange, state, actions, reply)
@@ -143,11 +148,19 @@ class Lagging:
     def release(self, table: str = "*", index: str = "*") -> int:
         """Both are globs, and the index "" is the table itself. Returns the number of writes released."""
         self._log.sweep(self._clock.now())
-        return sum(
+        released = sum(
             state.release(lambda view: glob_matches(index, view.lag_name))
             for state in self._tables.values()
             if glob_matches(table, state.name)
         )
+        self._tidy()
+        return released
+
+    def _tidy(self) -> None:
+        """Frees what has been released, a slice in each turn of the event loop."""
+        if self._log.tidy():
+            with suppress(RuntimeError):  # with no loop running, it is left to later calls
+                asyncio.get_running_loop().call_soon(self._tidy)
 
     def forget(self, table: Table) -> None:
         if (state := self._tables.pop(table.identity, None)) is not None:
@@ -166,6 +179,7 @@ class Lagging:
         """Every global index, and every table, that a write has been held from."""
         now = self._clock.now()
         self._log.sweep(now)
+        self._tidy()
         return [
             ViewStatus(
                 state.table,

@@ -1,5 +1,7 @@
 """Gets one page as a lagging view would give it: fetches the backend's rows, and merges in the order that they fit."""
 
+import asyncio
+
 from chaosdyn.dynamo.actions import Action
 from chaosdyn.dynamo.reads import Read, unfiltered
 from chaosdyn.dynamo.replies import Reply
@@ -8,7 +10,7 @@ from chaosdyn.dynamo.values import Item, Json
 from chaosdyn.engine.exchange import Exchange
 from chaosdyn.engine.lagging.showing import reads_from_table
 from chaosdyn.engine.lagging.table_lag import TableLag
-from chaosdyn.lag.merge import Cut, Page, merge
+from chaosdyn.lag.merge import SPARE_ROWS, Cut, Page, merge
 from chaosdyn.lag.orders import HASHED, MINISTACK, MOTO, ORDERS, Order
 from chaosdyn.lag.sight import Sight
 from chaosdyn.lag.walk import Walk, WrongOrder
@@ -45,6 +47,7 @@ class Pager:
             self._lane.orders[way] = sorted(ORDERS, key=lambda order: order is not likeliest)
         self._orders = self._lane.orders[way]
         self._from_table = reads_from_table(action)
+        self._has_fetched = False
         self.fetched: list[Item] | None = None
         self.end: Item | None = None  # the backend's cursor after `fetched`
 
@@ -55,14 +58,22 @@ class Pager:
         if not (items is None or filtered or read.project is not None or self._from_table):
             self.fetched, self.end = items, payload.get("LastEvaluatedKey")
 
-    def could_differ(self) -> bool:
+    async def could_differ(self) -> bool:
         """Whether any held key might touch the page, judged without seeing its rows."""
         sight = self.sight()
         if not sight:
             return False
-        if self.state.keys_reaching(sight, self.read.partition):
-            return True
-        return Walk(self.read, self.layout, self._orders[0] if self._orders else MINISTACK).has_ghosts(sight)
+        walk, sight = await self._sorted(sight)
+        return walk.has_ghosts(sight) or bool(self.state.keys_reaching(sight, self.read.partition))
+
+    async def _sorted(self, sight: Sight) -> tuple[Walk, Sight]:
+        """The walk in the order now believed, and the sight with its ghosts in that order."""
+        while True:
+            walk = Walk(self.read, self.layout, self._orders[0] if self._orders else MINISTACK)
+            if sight.sort_some(walk.ranker):
+                return walk, sight
+            await asyncio.sleep(0)
+            sight = self.sight()
 
     def cursor(self, page: Page) -> Item | None:
         return self.layout.cursor_of(page.rows[-1]) if page.full else self.end
@@ -81,21 +92,31 @@ class Pager:
             self.fetched, self.end = [], self.read.start
             await self._fetch()
         for _ in range(MOST_FETCHES - 1):
-            page, order = self._merge(room)
+            page, order = await self._merge(room)
             if page.full or self.end is None or (as_forwarded and not page.touched):
                 return page, order
             as_forwarded = False
             await self._fetch()
-        return self._merge(room)
+        return await self._merge(room)
 
     async def _fetch(self) -> None:
         limit = self.read.limit
         if limit is not None:
-            limit = min(limit + self.state.keys_reaching(self.sight(), self.read.partition), _MOST_LIMIT)
+            limit = min(limit + await self._allowance(), _MOST_LIMIT)
+        self._has_fetched = True
         payload = await self.ask(self.end, limit, "page")
         self.fetched = [*(self.fetched or ()), *(payload.get("Items") or ())]
         self.end = payload.get("LastEvaluatedKey")
         await self.state.landed(self.exchange)
+
+    async def _allowance(self) -> int:
+        """How many rows to fetch beyond Limit, to make up for hidden ones."""
+        walk, sight = await self._sorted(self.sight())
+        hidden = self.state.keys_reaching(sight, self.read.partition)
+        # With no ghost there will be no probe, which leaves a call to spare for trying a small fetch first.
+        if hidden > SPARE_ROWS and not self._has_fetched and not walk.has_ghosts(sight):
+            return SPARE_ROWS
+        return hidden
 
     async def ask(self, start: Item | None, limit: int | None, purpose: str) -> Json:
         params = unfiltered(self._params)
@@ -105,18 +126,17 @@ class Pager:
         given = {name: value for name, value in params.items() if value is not None}
         return await self.exchange.read(operation, given, self.state.name, purpose)
 
-    def _merge(self, room: int) -> tuple[Page, Order | None]:
-        sight, read, layout, fetched = self.sight(), self.read, self.layout, self.fetched or []
+    async def _merge(self, room: int) -> tuple[Page, Order | None]:
+        read, fetched = self.read, self.fetched or []
+        walk, sight = await self._sorted(self.sight())
         while self._orders:
             order = self._orders[0]
             try:
-                return merge(
-                    sight, Walk(read, layout, order), fetched, self.end, Cut(read.limit, room), self._shape
-                ), order
+                return merge(sight, walk, fetched, self.end, Cut(read.limit, room), self._shape), order
             except WrongOrder:
                 self.rule_out(order)
+                walk, sight = await self._sorted(sight)
         # With no order known, ghosts can be served only where no cursor comes before or after them.
-        walk = Walk(read, layout, MINISTACK)
         if not walk.has_ghosts(sight):
             return merge(sight, walk, fetched, self.end, Cut(read.limit, room), self._shape), None
         if read.start is None and read.segment is None:

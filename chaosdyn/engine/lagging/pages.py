@@ -14,7 +14,7 @@ async def overlay_page(exchange: Exchange, state: TableLag, action: Action, repl
     """Raises Unmodelled."""
     read = action.read()
     pager = Pager(exchange, state, action, read, action.params, reply)
-    if not pager.could_differ():
+    if not await pager.could_differ():
         return reply
     pager.start_from(reply.payload())
     forwarded = pager.fetched

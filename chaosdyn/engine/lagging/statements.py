@@ -70,8 +70,9 @@ def _read_of(action: Action, params: Json) -> Read:
 
 async def overlay_select(exchange: Exchange, state: TableLag, action: Action, reply: Reply) -> Reply:
     """For the backend's answer to a SELECT as it was sent. Raises Unmodelled."""
-    pagers = (Pager(exchange, state, action, _read_of(action, part), part, reply) for part in _parts(action))
-    touched = any(pager.could_differ() for pager in pagers)
+    touched = False
+    for part in _parts(action):
+        touched = touched or await Pager(exchange, state, action, _read_of(action, part), part, reply).could_differ()
     resumed = bool((action.statement or {}).get("NextToken"))
     if not touched and (resumed or not exchange.upstream.can_edit or not reply.payload().get("NextToken")):
         return reply

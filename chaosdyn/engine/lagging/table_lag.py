@@ -15,7 +15,7 @@ from chaosdyn.lag.layout import Layout
 from chaosdyn.lag.log import WriteLog
 from chaosdyn.lag.orders import Order
 from chaosdyn.lag.sight import Sight
-from chaosdyn.lag.view import ANYWHERE, View
+from chaosdyn.lag.view import ANYWHERE, Hold, View
 from chaosdyn.policy.lag_rule import LagRule
 from chaosdyn.policy.rule import glob_matches
 from chaosdyn.policy.rulebook import TableRules
@@ -112,12 +112,13 @@ class TableLag:
         seen = {(view.lag_name, view.client) for view in self.sight(exchange, action)}
         self.log.release([view for view in self.views if (view.lag_name, view.client) in seen])
 
-    async def landed(self, exchange: Exchange) -> None:
-        """Waits for the snapshot reads now in flight, not later ones.
+    async def landed(self, exchange: Exchange, keys: Sequence[Key] = ()) -> None:
+        """Waits for the snapshot reads now in flight, not later ones: those of `keys`, or else all.
 
         Such a read may yet bring a version older than the one that the backend has just shown this reader.
         """
-        for flight in list(reversed(self.flights.values())):
+        flights = self.flights
+        for flight in [flights[key] for key in keys if key in flights] if keys else list(reversed(flights.values())):
             await flight.wait(exchange)
 
     @contextmanager
@@ -130,13 +131,22 @@ class TableLag:
         finally:
             del self.watchers[id(written)]
 
+    def may_touch(self, sight: Sight, partition: Key | None) -> bool:
+        """The quick test that lets most reads go: it needs neither their rows nor the ghosts in order."""
+        if partition is None:
+            return True
+        for view in sight:
+            if view.may_touch(partition):
+                return True
+        return bool(self.writing and self.keys_reaching(sight, partition))
+
     def keys_reaching(self, sight: Sight, partition: Key | None) -> int:
         """At most how many held keys have moved into or within this partition, counting writes under way."""
         count = sight.keys_reaching(partition)
         if partition is not None:
             for key, claims in self.writing.items():
-                if sight.hold_of(key) is not None:
-                    count += destination(claims[0], sight[0]) in (partition, ANYWHERE)
+                if (hold := sight.hold_of(key)) is not None:
+                    count += destination(claims[0], hold) in (partition, ANYWHERE)
         return count
 
     def release(self, chosen: Callable[[View], bool]) -> int:
@@ -159,10 +169,13 @@ def _lane_name(index: Index | None) -> tuple[str, KeySchema] | None:
     return None if index is None else (index.name, index.keys)
 
 
-def destination(claim: Claim, view: View) -> Key | None:
-    """The partition that the write puts its row in. None if it leaves no row, or leaves it where it was."""
-    action, keys = claim.action, view.layout.keys
+def destination(claim: Claim, shown: Hold) -> Key | None:
+    """The partition that the write puts its row in. None if it leaves no row, or leaves it where its ghost is.
+
+    That the row doesn't move is not enough: a writer that bypasses the proxy may have moved it before.
+    """
+    action, keys = claim.action, shown.view.layout.keys
     if claim.crowded or not action.has_images:
         return ANYWHERE
     place = keys.key_of(action.after)
-    return None if place is None or place == keys.key_of(action.before) else place[: keys.hash_size]
+    return None if place is None or place == shown.place == keys.key_of(action.before) else place[: keys.hash_size]

@@ -66,7 +66,7 @@ def end(exchange: Exchange, state: TableLag, key: Key, claim: Claim, now: float)
                 exchange.fired(delay.rule)
     if applied or claim.crowded:
         for view in state.views:
-            if key in view.oldest and (partition := destination(claim, view)) is not None:
+            if (shown := view.oldest.get(key)) and (partition := destination(claim, shown)) is not None:
                 view.note_version(key, partition)
     # A cancelled write may still be on the list of a read in flight.
     claim.delays = {}

@@ -164,7 +164,7 @@ def test_every_read_is_a_real_version_and_none_goes_backwards(scenario):
     assert lagged > 20
 
 
-async def _no_wait(state, exchange):
+async def _no_wait(state, exchange, keys=()):
     pass
 
 

@@ -133,6 +133,25 @@ def test_an_index_read_waits_for_snapshots_in_flight_but_not_for_later_ones(benc
     asyncio.run(race())
 
 
+def test_a_get_waits_only_for_the_snapshot_of_its_own_key(bench):
+    gate = asyncio.Event()
+
+    async def after(operation, params, own):
+        if own:
+            await gate.wait()
+
+    async def race():
+        write = asyncio.create_task(bench.send("PutItem", TableName="T", Item=item(pk="k1")))
+        same, other = (asyncio.create_task(bench.send("GetItem", TableName="T", Key=item(pk=k))) for k in ("k1", "k2"))
+        await asyncio.sleep(0)
+        assert (same.done(), other.done()) == (False, True)
+        gate.set()
+        await asyncio.gather(write, same)
+
+    bench.after = after
+    asyncio.run(race())
+
+
 def test_a_select_pages_with_our_token_from_the_start_so_that_later_holds_apply(bench):
     walk = pages(bench, "ExecuteStatement", **SELECT, Limit=4)
     first = next(walk)

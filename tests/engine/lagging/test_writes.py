@@ -225,3 +225,12 @@ def test_a_reader_under_two_rules_sees_the_older_of_their_snapshots():
     bench.put("k", g="a", v=2)
     seen = [bench("Query", client=client, **query())["Items"] for client in ("canary", "other")]
     assert seen == [[item(pk="k", g="a", v=0)], [item(pk="k", g="a", v=1)]]
+
+
+def test_a_held_write_stays_hidden_where_a_writer_that_bypasses_the_proxy_has_moved_its_row():
+    bench = Bench(lag=HOLD)
+    bench.store(item(pk="k", g="a", v=0))
+    bench.put("k", g="a", v=1)
+    bench.store(item(pk="k", g="b", v=2))
+    bench.put("k", g="b", v=3)
+    assert (bench.found("a"), bench.found("b")) == (["k"], [])
