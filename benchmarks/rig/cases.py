@@ -182,8 +182,8 @@ CASES = {
 LARGE = {
     "400 KB writes": lambda: put(400_000),
     "1 MB pages": lambda: page("Query", QUERY, 1_000_000),
-    "16 MB batches of writes": lambda: batch_write(350_000),
-    "16 MB batches of reads": lambda: batch_get(25, 350_000),
+    "16 MB batches of writes": lambda: batch_write(300_000),
+    "16 MB batches of reads": lambda: batch_get(25, 300_000),
     "100 new 8 KB statements": lambda: new_statements(8000, 100),
     "100 new 4 KB expressions": lambda: new_expressions(4000, 100),
 }

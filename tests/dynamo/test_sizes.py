@@ -41,3 +41,10 @@ def test_an_attribute_is_its_name_and_its_value(value, size):
 def test_what_is_not_in_wire_form_is_malformed(value):
     with pytest.raises(MALFORMED):
         item_size({"a": value})
+
+
+def test_depth_is_no_obstacle():
+    value = {"NULL": True}
+    for _ in range(2000):
+        value = {"L": [value]}
+    assert item_size({"a": value}) == 1 + 2000 * 4 + 1
