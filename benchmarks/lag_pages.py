@@ -133,8 +133,15 @@ async def moved_into_the_partition():
         backend = Backend(pending=size + 30)
         for number in range(30, 30 + size):
             await backend.hold("arrive", number)
-        for name, params in (("whole rows", PAGE), ("filtered", FILTERED)):
-            best = min([await backend.time(params, 0, 5) for _ in range(5)])
+        for name, params, stale in (
+            ("whole rows", PAGE, 0),
+            ("filtered", FILTERED, 0),
+            ("and a snapshot", FILTERED, 1),
+        ):
+            if stale:
+                await backend.hold("change", 4)
+                backend.answers.clear()
+            best = min([await backend.time(params, stale, 5) for _ in range(5)])
             show(f"  {name}, {size:,}", f"{best:6.0f} us, {backend.calls} of 3 upstream calls")
 
 

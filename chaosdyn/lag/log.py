@@ -35,6 +35,14 @@ COMPRESS_FROM = 24 * 1024**2
 _ROUNDING = 1e-5
 
 
+class _Timer(float):
+    """The time when a hold is due. Half the memory of a pair, and quicker to compare."""
+
+    __slots__ = ("hold",)
+
+    hold: Hold
+
+
 class WriteLog:
     def __init__(self) -> None:
         self.size = 0  # bytes
@@ -42,7 +50,7 @@ class WriteLog:
         self._serial = 0
         self._hold_count = 0
         self._occupied: dict[View, None] = {}
-        self._timers: list[tuple[float, Hold]] = []  # a heap, in which holds that have already gone may linger
+        self._timers: list[_Timer] = []  # a heap, in which holds that have already gone may linger
         self._chores: deque[Iterator[object]] = deque()  # each step of one frees something
 
     def append(self, key: Key, item: Item | None, views: list[View], now: float) -> list[Hold]:
@@ -60,9 +68,11 @@ class WriteLog:
 
     def schedule(self, hold: Hold, due: float) -> None:
         if due < inf:
-            heappush(self._timers, (due, hold))
+            timer = _Timer(due)
+            timer.hold = hold
+            heappush(self._timers, timer)
             if len(self._timers) > 1.1 * self._hold_count + 64:
-                self._timers = [timer for timer in self._timers if timer[1].is_held]
+                self._timers = [timer for timer in self._timers if timer.hold.is_held]
                 heapify(self._timers)
 
     def remove(self, hold: Hold) -> None:
@@ -85,13 +95,13 @@ class WriteLog:
 
     def sweep(self, now: float) -> None:
         now, swept = now + _ROUNDING, 0
-        while (timers := self._timers) and timers[0][0] <= now:
+        while (timers := self._timers) and timers[0] <= now:
             # If even a leaf of the heap is due, the clock has probably jumped past whole views.
-            if (swept := swept + 1) == SLICE and timers[len(timers) // 2][0] <= now:
-                due = Counter(hold.view for time, hold in timers if time <= now and hold.is_held)
+            if (swept := swept + 1) == SLICE and timers[len(timers) // 2] <= now:
+                due = Counter(timer.hold.view for timer in timers if timer <= now and timer.hold.is_held)
                 self._clear([view for view, count in due.items() if count == view.count])
             else:
-                self.remove(heappop(timers)[1])
+                self.remove(heappop(timers).hold)
 
     def release(self, views: list[View]) -> int:
         """Returns the number of writes that were held in any of them."""

@@ -20,7 +20,7 @@ _MOST_PARTITIONS_A_KEY = 4
 # The most holds that one step sorts or frees, so that other calls get their turn.
 SLICE = 256
 # What a hold costs beside its entry and its index key, over all the structures that refer to it.
-_HOLD_BYTES = 650
+_HOLD_BYTES = 600
 
 
 @lru_cache(maxsize=256)

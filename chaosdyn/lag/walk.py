@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from chaosdyn.dynamo.reads import Read
 from chaosdyn.dynamo.unmodelled import Unmodelled
-from chaosdyn.dynamo.values import Item
+from chaosdyn.dynamo.values import Item, Key
 from chaosdyn.lag.layout import Layout, Place
 from chaosdyn.lag.orders import Order
 from chaosdyn.lag.sight import Sight
@@ -54,9 +54,9 @@ class Walk:
     def _start(self) -> Rank | None:
         if self.read.start is None:
             return None
-        place, partition = self.layout.place_of(self.read.start), self.read.partition
+        place = self.layout.place_of(self.read.start)
         # DynamoDB refuses such a cursor. Some emulators don't, and it must not count against their order.
-        if partition is not None and place[: len(partition)] != partition:
+        if not self._in_partition(place):
             raise Unmodelled("invalid_cursor")
         return self.rank(place)
 
@@ -86,6 +86,41 @@ class Walk:
             raise WrongOrder
         if self.read.segment is not None and not all(map(self._in_segment, places)):
             raise WrongOrder
+        if places and not (self._in_partition(places[0]) and self._in_partition(places[-1])):
+            raise WrongOrder
+
+    def without_strays(self, rows: list[Item], written: set[Key]) -> list[Item] | None:
+        """`rows` without those that a write has moved out of their place. None if any other row is out of order.
+
+        moto updates an item in place even while a read is returning it, so a row can come with its new key
+        where its old one lay.
+        """
+        places = self.layout.places_of(rows)
+        ranks = list(map(self.rank, places))
+        steady = {at: ranks[at] for at, place in enumerate(places) if place[self.layout.key_start :] not in written}
+        try:
+            self.check([places[at] for at in steady], list(steady.values()))
+        except WrongOrder:
+            return None
+        ahead = iter(steady.values())
+        kept, before, after = [], self._start(), next(ahead, None)
+        for at, (place, rank) in enumerate(zip(places, ranks, strict=True)):
+            if at in steady:
+                after = next(ahead, None)
+            elif not (
+                (before is None or self.precedes(before, rank))
+                and (after is None or self.precedes(rank, after))
+                and self._in_partition(place)
+                and self._in_segment(place)
+            ):
+                continue
+            kept.append(rows[at])
+            before = rank
+        return kept
+
+    def _in_partition(self, place: Place) -> bool:
+        partition = self.read.partition
+        return partition is None or place[: len(partition)] == partition
 
     def _in_segment(self, place: Place) -> bool:
         segment = self.read.segment

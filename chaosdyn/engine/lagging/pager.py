@@ -6,7 +6,7 @@ from chaosdyn.dynamo.actions import Action
 from chaosdyn.dynamo.reads import Read, unfiltered
 from chaosdyn.dynamo.replies import Reply
 from chaosdyn.dynamo.unmodelled import Unmodelled
-from chaosdyn.dynamo.values import Item, Json
+from chaosdyn.dynamo.values import Item, Json, Key
 from chaosdyn.engine.exchange import Exchange
 from chaosdyn.engine.lagging.showing import reads_from_table
 from chaosdyn.engine.lagging.table_lag import TableLag
@@ -17,6 +17,8 @@ from chaosdyn.lag.walk import Walk, WrongOrder
 
 # Where held rows fill megabytes on end, the page comes back short after this many fetches, with its cursor.
 MOST_FETCHES = 4
+# Fetches for one merge that may be spent on telling a wrong order from rows that moved while they were read.
+_MOST_FRESH_STARTS = 3
 _MOST_LIMIT = 2**31 - 1
 
 
@@ -50,6 +52,7 @@ class Pager:
         self._has_fetched = False
         self.fetched: list[Item] | None = None
         self.end: Item | None = None  # the backend's cursor after `fetched`
+        self._written: set[Key] | None = None  # while `fetched` was read; not known of a forwarded reply
 
     def start_from(self, payload: Json) -> None:
         """Takes the rows of the forwarded reply, unless a filter, projection or count has hidden any of them."""
@@ -89,8 +92,7 @@ class Pager:
         """The page, and the order that it follows if any is left. Raises Unmodelled."""
         as_forwarded = self.fetched is not None
         if not as_forwarded:
-            self.fetched, self.end = [], self.read.start
-            await self._fetch()
+            await self._fetch_afresh()
         for _ in range(MOST_FETCHES - 1):
             page, order = await self._merge(room)
             if page.full or self.end is None or (as_forwarded and not page.touched):
@@ -99,12 +101,19 @@ class Pager:
             await self._fetch()
         return await self._merge(room)
 
+    async def _fetch_afresh(self) -> None:
+        self.fetched, self.end, self._written = [], self.read.start, set()
+        await self._fetch()
+
     async def _fetch(self) -> None:
         limit = self.read.limit
         if limit is not None:
             limit = min(limit + await self._allowance(), _MOST_LIMIT)
         self._has_fetched = True
-        payload = await self.ask(self.end, limit, "page")
+        with self.state.watching() as written:
+            payload = await self.ask(self.end, limit, "page")
+        if self._written is not None:
+            self._written |= written
         self.fetched = [*(self.fetched or ()), *(payload.get("Items") or ())]
         self.end = payload.get("LastEvaluatedKey")
         await self.state.landed(self.exchange)
@@ -127,15 +136,22 @@ class Pager:
         return await self.exchange.read(operation, given, self.state.name, purpose)
 
     async def _merge(self, room: int) -> tuple[Page, Order | None]:
-        read, fetched = self.read, self.fetched or []
+        read, fresh_starts = self.read, 0
         walk, sight = await self._sorted(self.sight())
         while self._orders:
             order = self._orders[0]
             try:
-                return merge(sight, walk, fetched, self.end, Cut(read.limit, room), self._shape), order
+                return merge(sight, walk, self.fetched or [], self.end, Cut(read.limit, room), self._shape), order
             except WrongOrder:
-                self.rule_out(order)
-                walk, sight = await self._sorted(sight)
+                rows = [] if self._written is None else walk.without_strays(self.fetched or [], self._written)
+                if rows:
+                    self.fetched, self.end = rows, self.end and self.layout.cursor_of(rows[-1])
+                elif rows is None or (fresh_starts := fresh_starts + 1) > _MOST_FRESH_STARTS:
+                    self.rule_out(order)
+                else:
+                    await self._fetch_afresh()
+                walk, sight = await self._sorted(self.sight())
+        fetched = self.fetched or []
         # With no order known, ghosts can be served only where no cursor comes before or after them.
         if not walk.has_ghosts(sight):
             return merge(sight, walk, fetched, self.end, Cut(read.limit, room), self._shape), None

@@ -19,6 +19,7 @@ class Surprise(NamedTuple):
     ghost: Place
     expected: Place | None
     found: Place | None
+    moving: bool  # the row found was being written, so its key may not be the one that it was found by
 
 
 async def proven_page(pager: Pager, room: int = PAGE_BYTES) -> Page:
@@ -33,21 +34,23 @@ async def proven_page(pager: Pager, room: int = PAGE_BYTES) -> Page:
 
 async def _probe(pager: Pager, page: Page) -> Surprise | None:
     layout = pager.layout
-    payload = await pager.ask(layout.cursor_of(page.rows[-1]), 1, "probe")
+    with pager.state.watching() as written:
+        payload = await pager.ask(layout.cursor_of(page.rows[-1]), 1, "probe")
     found = next(iter(layout.places_of(payload.get("Items") or [])), None)
     # The rows of held keys are not served, so it doesn't matter if they have moved since the fetch.
     sight = pager.sight()
     expected = next((p for p in page.beyond if p == found or sight.hold_of(p[layout.key_start :]) is None), None)
     if found == expected and (found is not None or pager.end is None):
         return None
-    return Surprise(page.unproven[-1], expected, found)
+    return Surprise(page.unproven[-1], expected, found, found is not None and found[layout.key_start :] in written)
 
 
 async def _look_again(pager: Pager, order: Order, surprise: Surprise, room: int) -> Page | None:
     """Tells a wrong order from a write that came between the fetch and the probe. None means start again."""
     walk = Walk(pager.read, pager.layout, order)
     for _ in range(MOST_SECOND_LOOKS):
-        if surprise.found is not None and not walk.precedes(walk.rank(surprise.ghost), walk.rank(surprise.found)):
+        ghost, _, found, moving = surprise
+        if found is not None and not moving and not walk.precedes(walk.rank(ghost), walk.rank(found)):
             break
         pager.fetched = None
         with pager.state.watching() as written:

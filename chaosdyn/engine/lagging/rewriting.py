@@ -12,6 +12,7 @@ _ABOUT_THE_BODY = (b"x-amz-crc32", b"content-encoding")
 
 def rewritten(reply: Reply, changes: Json) -> Reply:
     """Other members and headers stay. A change to None removes the member."""
-    body = orjson.dumps({name: value for name, value in (reply.payload() | changes).items() if value is not None})
+    payload = {name: value for name, value in (reply.payload() | changes).items() if value is not None}
+    body = orjson.dumps(payload)
     headers = [header for header in reply.headers if header[0].lower() not in _ABOUT_THE_BODY]
-    return Reply(reply.status, [*headers, (b"x-amz-crc32", b"%d" % crc32(body))], body)
+    return Reply(reply.status, [*headers, (b"x-amz-crc32", b"%d" % crc32(body))], body, payload)

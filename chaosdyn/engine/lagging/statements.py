@@ -124,7 +124,7 @@ async def _select(exchange: Exchange, state: TableLag, action: Action, reply: Re
             at = Position(at.part, cursor)
             break
         at = Position(at.part + 1)
-        if left is not None and not (left := left - len(page.rows)):
+        if at.part == len(parts) or (left is not None and not (left := left - len(page.rows))):
             break
         room -= sum(map(item_size, page.rows))
     return {

@@ -1,11 +1,13 @@
 """Choosing among orders, with replies that don't give the backend away, and paging while writes race."""
 
 import asyncio
+from itertools import count
 from random import Random
 from zlib import crc32
 
 import pytest
 
+from chaosdyn.dynamo.replies import Reply
 from chaosdyn.lag.orders import HASHED, MINISTACK, MOTO, Order
 from tests.support.memory_backend import Bench, query
 from tests.support.tables import item
@@ -123,3 +125,29 @@ def test_a_cursor_from_another_partition_is_not_held_against_the_order():
     bench.put("k", g="c")
     bench("Query", **query("b", ExclusiveStartKey=item(pk="k", g="a")))
     assert bench.last.unmodelled == (("T", "invalid_cursor"),)
+
+
+@pytest.mark.parametrize("moved_to", [{"r": -5}, {"g": "0"}, {"g": "b"}], ids=str)
+@pytest.mark.parametrize("limit", [2, 3, 4, 9])
+@pytest.mark.parametrize("tears", [1, 4, 1000])
+def test_a_row_that_changes_while_the_backend_returns_it_does_not_count_against_the_order(tears, limit, moved_to):
+    """As on moto, it comes with its new key where its old one lay."""
+    bench, calls = Bench(lag=HOLD), count()
+    bench.store(*(item(pk=f"k{number}", g="a", r=number) for number in range(7)), item(pk="other", g="b", r=-9))
+    for key in ("k2", "other"):
+        bench("DeleteItem", TableName="T", Key=item(pk=key))
+
+    async def tear(operation, params, own):
+        if operation != "Query" or next(calls) >= tears:
+            return None
+        bench.store(item(pk="k3", g="a", r=3))
+        page = bench.answer(operation, Reply.of(params).body).payload()
+        await bench.send("PutItem", TableName="T", Item=(moved := item(pk="k3", g="a", r=3) | item(**moved_to)))
+        page["Items"] = [moved if row["pk"] == moved["pk"] else row for row in page["Items"]]
+        if page.get("LastEvaluatedKey", {}).get("pk") == moved["pk"]:
+            page["LastEvaluatedKey"] = moved
+        return Reply.of(page)
+
+    bench.before = tear
+    rows = all_items(bench, "Query", **query(index="Sorted", Limit=limit))
+    assert [row["pk"]["S"] for row in rows] == [f"k{number}" for number in range(7)]
