@@ -94,10 +94,14 @@ async def send(url, calls, statuses, seconds=float("inf")):
     client.close()
 
 
+def show_against_limit(name, size):
+    show(name, f"{size:4.0f} MB of {MOST_MB}", size / MOST_MB, most=1)
+
+
 async def soak(proxy, seconds):
     show("idle", f"{resident_mb(proxy.process):4.0f} MB")
     await send(proxy.url, held_writes(), Counter())
-    show(f"{HELD_WRITES:,} writes held", f"{resident_mb(proxy.process):4.0f} MB")
+    show_against_limit(f"{HELD_WRITES:,} writes held", resident_mb(proxy.process))
     calls, statuses, sizes = mixed_calls(), Counter(), []
     for sample in range(1, SAMPLES + 1):
         await send(proxy.url, calls, statuses, seconds / SAMPLES)
@@ -114,7 +118,7 @@ async def soak(proxy, seconds):
     require(statuses[200] > statuses.total() / 2, f"most calls failed: {statuses}")
     warm, last = median(sizes[SAMPLES // 2 - 3 : SAMPLES // 2]), median(sizes[-3:])
     show("at the end, against once warm", f"{last:4.0f} MB, {warm:.0f} MB", last / warm, most=1.02)
-    show("at most", f"{max(sizes):4.0f} MB of {MOST_MB}", max(sizes) / MOST_MB, most=1)
+    show_against_limit("at most, with the mixed load on top", max(sizes))
 
 
 def main():

@@ -24,20 +24,19 @@ class Reply:
 
     __slots__ = ("_payload", "body", "headers", "status")
 
-    def __init__(self, status: int, headers: Headers, body: bytes) -> None:
+    def __init__(self, status: int, headers: Headers, body: bytes, payload: Json | None = None) -> None:
+        """`payload` is the body decoded, where that is already at hand."""
         self.status = status
         self.headers = headers
         self.body = body
-        self._payload: Json | None = None
+        self._payload = payload
 
     @classmethod
     def of(cls, payload: Json, status: int = 200) -> Self:
         body = orjson.dumps(payload)
         request_id = random.randbytes(26).translate(_REQUEST_ID_DIGITS) + _REQUEST_ID_SUFFIX
         headers = [_CONTENT_TYPE, (b"x-amzn-RequestId", request_id), (b"x-amz-crc32", b"%d" % crc32(body))]
-        reply = cls(status, headers, body)
-        reply._payload = payload
-        return reply
+        return cls(status, headers, body, payload)
 
     @classmethod
     def error(cls, type_: str, message: str, status: int = 400) -> Self:

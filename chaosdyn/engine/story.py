@@ -153,9 +153,11 @@ class Story:
                     return refusal
             return await self.forwarding.send(exchange)
         finally:
-            if ticket is not None:
-                self.admission.settle(exchange, ticket)
-            self.lagging.settle(exchange, holds)
+            try:
+                if ticket is not None:
+                    self.admission.settle(exchange, ticket)
+            finally:
+                self.lagging.settle(exchange, holds)
 
     def reset(self) -> None:
         self.lagging.reset()

@@ -13,8 +13,8 @@ from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
 from chaosdyn.dynamo.replies import Headers, Reply
 from chaosdyn.engine.upstream import UpstreamError
+from chaosdyn.proxy.batch import Batch
 from chaosdyn.proxy.origin import Origin
-from chaosdyn.proxy.outbox import Outbox
 
 MOST_CONNECTIONS = 4096
 CONNECT_SECONDS = 5.0
@@ -33,7 +33,7 @@ class Pool:
         self.origin = origin
         self.idle: list[_Connection] = []  # the most recently used comes last, and goes first
         self.connections: set[_Connection] = set()
-        self.outbox = Outbox()
+        self.outbox = Batch()
         self._tls = tls
         self._dialling = 0
         self._sweeper: asyncio.TimerHandle | None = None
@@ -92,8 +92,12 @@ class _Connection(asyncio.BufferedProtocol):
     def send(self, request: bytes, seconds: float) -> asyncio.Future[Reply]:
         self.deadline = monotonic() + seconds
         self._waiter = waiter = self._loop.create_future()
-        self._pool.outbox.write(self._transport, request)
+        self._pool.outbox.add(self._write, request)
         return waiter
+
+    def _write(self, request: bytes) -> None:
+        if not self._transport.is_closing():
+            self._transport.write(request)
 
     def end(self, problem: str) -> None:
         pool = self._pool

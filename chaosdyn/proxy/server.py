@@ -1,6 +1,7 @@
 """`chaosdyn serve`: as little of mitmproxy as will carry the doors."""
 
 import asyncio
+import ctypes
 import gc
 import logging
 import os
@@ -13,6 +14,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+import chaosdyn.proxy.few_addons  # noqa: F401
+
+# isort: split
 import uvloop
 from mitmproxy.addons.proxyserver import Proxyserver
 from mitmproxy.master import Master
@@ -26,6 +30,8 @@ from chaosdyn.proxy.service import Service, cannot_listen
 from chaosdyn.proxy.settings import Settings
 
 log = logging.getLogger(__name__)
+
+_TRIM_SECONDS = 5
 
 # Told the service, the data port and forward mode's CA bundle.
 type OnReady = Callable[[Service, int, Path | None], None]
@@ -58,6 +64,7 @@ async def _serve(service: Service, on_ready: OnReady, exit_with_stdin: bool) -> 
         # What is loaded by now lives for ever, and a call leaves few cycles: spare the collector both.
         gc.freeze()
         gc.set_threshold(10_000)
+        _keep_returning_memory()
         on_ready(service, listener.sockets[0].getsockname()[1], ca_bundle)
         await stop.wait()
         log.info("Shutting down")
@@ -96,6 +103,13 @@ def _on_signals(exit_with_stdin: bool) -> asyncio.Event:
     if exit_with_stdin:
         threading.Thread(target=wait_for_stdin, daemon=True).start()
     return stop
+
+
+def _keep_returning_memory() -> None:
+    """glibc would otherwise keep what a large call, or a cache's old table, has freed."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
+        asyncio.get_running_loop().call_later(_TRIM_SECONDS, _keep_returning_memory)
 
 
 def _allow_many_sockets() -> None:

@@ -12,12 +12,12 @@ from mitmproxy.proxy.layers.http import HTTPMode
 from mitmproxy.proxy.server import ConnectionHandler
 
 from chaosdyn.proxy import logs
-from chaosdyn.proxy.doors.fast import FastLayer
+from chaosdyn.proxy.batch import Batch
+from chaosdyn.proxy.doors.fast import Boxes, FastLayer
 from chaosdyn.proxy.doors.hooks import HookDoor, WithholdingHttpLayer, response_of
 from chaosdyn.proxy.limits import MOST_BODY_BYTES
 from chaosdyn.proxy.messages import Peer
 from chaosdyn.proxy.origin import Origin, is_loopback
-from chaosdyn.proxy.outbox import Outbox
 from chaosdyn.proxy.service import Service
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ class Doors:
         self._is_open = asyncio.Event()
         self._peers: dict[str, Peer] = {}
         self._admitted = 0
-        self._outbox = Outbox()
+        self._boxes = Boxes(Batch(), Batch())
 
     def open(self, service: Service) -> None:
         self._service = service
@@ -54,7 +54,7 @@ class Doors:
 
     async def close(self) -> None:
         """Hangs up on every client, after a moment for replies that are still being written."""
-        self._outbox.flush()
+        self._boxes.outbox.run()
         for handler in _handlers().values():
             if (io := handler.transports.get(handler.client)) and io.writer:
                 io.writer.close()
@@ -93,7 +93,7 @@ class Doors:
         elif peer.destination is None and not isinstance(context.client.proxy_mode, mode_specs.ReverseMode):
             choice.layer = WithholdingHttpLayer(context, HTTPMode.regular)
         elif settings.door == "fast":
-            choice.layer = FastLayer(context, _handlers()[context.client.id], self._service.gateway, peer, self._outbox)
+            choice.layer = FastLayer(context, _handlers()[context.client.id], self._service.gateway, peer, self._boxes)
         else:
             choice.layer = WithholdingHttpLayer(context, HTTPMode.transparent)
 

@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import Sequence
 from functools import partial
 from time import time
-from typing import override
+from typing import NamedTuple, override
 
 from mitmproxy.net.http.status_codes import RESPONSES
 from mitmproxy.proxy import commands, events, layer, layers
@@ -17,10 +17,10 @@ from mitmproxy.proxy.server import ConnectionHandler
 from OpenSSL import SSL
 
 from chaosdyn.dynamo.replies import DROPPED, Reply
+from chaosdyn.proxy.batch import Batch
 from chaosdyn.proxy.doors.parsing import RequestParser
 from chaosdyn.proxy.gateway import Gateway
 from chaosdyn.proxy.messages import Peer, Refusal, Request
-from chaosdyn.proxy.outbox import Outbox
 
 _LINGER_SECONDS = 5
 _TLS_READ_BYTES = 65536
@@ -28,9 +28,16 @@ _TLS_DATA_RECORD = b"\x17\x03\x03"  # then its length, in two bytes
 _STATUS_LINES = {status: f"HTTP/1.1 {status} {RESPONSES.get(status, '')}".encode() for status in range(1000)}
 
 
+class Boxes(NamedTuple):
+    """Shared by all connections."""
+
+    inbox: Batch
+    outbox: Batch
+
+
 class FastLayer(layer.Layer):
     def __init__(
-        self, context: Context, handler: ConnectionHandler, gateway: Gateway, peer: Peer, outbox: Outbox
+        self, context: Context, handler: ConnectionHandler, gateway: Gateway, peer: Peer, boxes: Boxes
     ) -> None:
         super().__init__(context)
         io = handler.transports[context.client]
@@ -38,7 +45,7 @@ class FastLayer(layer.Layer):
         assert isinstance(io.writer, asyncio.StreamWriter)
         sessions = [outer.tls for outer in context.layers if isinstance(outer, layers.ClientTLSLayer)]
         self._reader = io.reader
-        self._connection = _Connection(io.writer, sessions, handler, gateway, peer, outbox)
+        self._connection = _Connection(io.writer, sessions, handler, gateway, peer, boxes)
 
     @override
     def _handle_event(self, event: events.Event) -> layer.CommandGenerator[None]:
@@ -62,7 +69,7 @@ class _Connection(asyncio.Protocol):
         handler: ConnectionHandler,
         gateway: Gateway,
         peer: Peer,
-        outbox: Outbox,
+        boxes: Boxes,
     ) -> None:
         self._transport: asyncio.Transport = writer.transport  # type: ignore[assignment]
         self._mitmproxy = self._transport.get_protocol()
@@ -70,7 +77,7 @@ class _Connection(asyncio.Protocol):
         self._watchdog = handler.timeout_watchdog
         self._gateway = gateway
         self._peer = peer
-        self._outbox = outbox
+        self._inbox, self._outbox = boxes
         self._loop = asyncio.get_running_loop()
         self._parser = RequestParser(partial(gateway.screen, peer=peer))
         self._task: asyncio.Task[None] | None = None
@@ -82,10 +89,10 @@ class _Connection(asyncio.Protocol):
         self._transport.set_protocol(self)
 
     def abandon(self) -> None:
-        """Nothing more is started. A call under way runs to its end."""
+        """Nothing more is started. A call under way runs to its end, and replies that are ready go out."""
         self._parser.stop()
         self._parser.ready.clear()
-        self._outbox.flush()
+        self._outbox.run()
 
     def feed(self, data: bytes) -> None:
         self._parser.feed(data)
@@ -94,16 +101,24 @@ class _Connection(asyncio.Protocol):
     @override
     def data_received(self, data: bytes) -> None:
         self._watchdog.last_activity = time()
+        if self._sessions:
+            self._inbox.add(self._decrypt, data)
+        else:
+            self.feed(data)
+
+    def _decrypt(self, data: bytes) -> None:
+        ended = False
         try:
             for session in self._sessions:
-                data = _decrypt(session, data)
+                data = _decrypted(session, data)
+                ended |= bool(session.get_shutdown())
         except SSL.Error:
-            self._transport.close()
-            return
+            data, ended = b"", True
+        self._inbox.add(self._feed_last if ended else self.feed, data)
+
+    def _feed_last(self, data: bytes) -> None:
         self.feed(data)
-        for session in self._sessions:
-            if session.get_shutdown():
-                self._hang_up()
+        self._hang_up()
 
     @override
     def connection_lost(self, exc: Exception | None) -> None:
@@ -167,20 +182,24 @@ class _Connection(asyncio.Protocol):
             self._loop.call_later(_LINGER_SECONDS, self._transport.close)
 
     def _write(self, data: bytes) -> None:
-        if self._transport.is_closing():
-            return
-        if self._sessions:
-            try:
-                for session in reversed(self._sessions):
-                    data = _encrypt(session, data)
-            except SSL.Error:
-                self._transport.close()
-                return
-        self._watchdog.last_activity = time()
-        self._outbox.write(self._transport, data)
+        self._outbox.add(self._encrypt if self._sessions else self._send, data)
+
+    def _encrypt(self, data: bytes) -> None:
+        try:
+            for session in reversed(self._sessions):
+                data = _encrypted(session, data)
+        except SSL.Error:
+            self._transport.close()
+        else:
+            self._outbox.add(self._send, data)
+
+    def _send(self, data: bytes) -> None:
+        if not self._transport.is_closing():
+            self._watchdog.last_activity = time()
+            self._transport.write(data)
 
 
-def _decrypt(session: SSL.Connection, data: bytes) -> bytes:
+def _decrypted(session: SSL.Connection, data: bytes) -> bytes:
     if not data:
         return data
     session.bio_write(data)
@@ -196,7 +215,7 @@ def _decrypt(session: SSL.Connection, data: bytes) -> bytes:
     return b"".join(parts)
 
 
-def _encrypt(session: SSL.Connection, data: bytes) -> bytes:
+def _encrypted(session: SSL.Connection, data: bytes) -> bytes:
     session.sendall(data)
     parts = [session.bio_read(_TLS_READ_BYTES)]
     try:
