@@ -97,8 +97,6 @@ def busy_proxy(backend_url):
 
         def load():
             proxy.apply(**POLICY)
-            # Five writes in the time for two, however slow this machine is.
-            proxy.api("POST", "clock", {"manual": True, "advance": "400ms"})
             for _ in range(5):
                 key = item(pk=str(next(numbers)))
                 for call in (
@@ -107,6 +105,8 @@ def busy_proxy(backend_url):
                 ):
                     with suppress(ClientError):
                         call()
+            # Five writes in the time for two, however slow this machine is.
+            proxy.api("POST", "clock", {"manual": True, "advance": "400ms"})
             with suppress(ClientError):
                 retrying.get_item(TableName=table, Key=key)
             with suppress(ClientError):
