@@ -19,6 +19,7 @@ from chaosdyn.proxy.limits import MOST_BODY_BYTES
 from chaosdyn.proxy.messages import Peer
 from chaosdyn.proxy.origin import Origin, is_loopback
 from chaosdyn.proxy.service import Service
+from chaosdyn.proxy.tunnels import is_off_limits
 
 log = logging.getLogger(__name__)
 
@@ -110,6 +111,17 @@ class Doors:
         peer = self._peers.get(data.client.id)
         if peer is None or not self._is_tunnel(peer):
             data.server.error = "chaosdyn sends requests through its gateway only"
+
+    def server_connected(self, data: server_hooks.ServerConnectionHookData) -> None:
+        """Only now is it known where the tunnel's name leads. Nothing has been relayed yet."""
+        assert data.server.peername is not None
+        server, client = data.server.peername[0], data.client.peername[0]
+        if is_off_limits(server, client):
+            log.warning("Cut a tunnel from %s to %s, which is local to the proxy's machine", client, server)
+            # The client's end too, as the server may have spoken first.
+            for io in _handlers()[data.client.id].transports.values():
+                assert isinstance(io.writer, asyncio.StreamWriter)
+                io.writer.transport.abort()
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         self._hooks.take_headers(flow)

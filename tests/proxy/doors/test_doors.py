@@ -1,10 +1,12 @@
 """What the addon does about the ways in which mitmproxy could go around the gateway."""
 
 import asyncio
+from contextlib import suppress
 
 import pytest
 from mitmproxy import http
 from mitmproxy.addons.proxyserver import Proxyserver
+from mitmproxy.proxy.mode_servers import ServerInstance
 from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 from mitmproxy.test import taddons, tflow
 
@@ -58,3 +60,40 @@ def test_mitmproxy_may_not_dial_the_backend_itself(backend):
         return data.server.error
 
     assert "gateway only" in with_doors(backend, story)
+
+
+@pytest.mark.parametrize("off_limits", [False, True])
+def test_a_tunnel_that_is_off_limits_carries_nothing_either_way(backend, monkeypatch, caplog, off_limits):
+    monkeypatch.setattr("chaosdyn.proxy.doors.doors.is_off_limits", lambda server, client: off_limits)
+
+    async def heard(reader):
+        with suppress(ConnectionError):
+            return await reader.read(5)
+        return b""
+
+    async def run():
+        at_server = asyncio.get_running_loop().create_future()
+
+        async def mock(reader, writer):
+            writer.write(b"hello")
+            at_server.set_result(await heard(reader))
+            writer.close()
+
+        connections, doors = Proxyserver(), Doors()
+        with taddons.context(connections, doors):
+            doors.open(Service(Settings(upstream=backend.url, forward=True), None))
+            server = await asyncio.start_server(mock, "127.0.0.1")
+            proxy = await asyncio.start_server(ServerInstance.make("regular", connections).handle_stream, "127.0.0.1")
+            reader, writer = await asyncio.open_connection(*proxy.sockets[0].getsockname())
+            writer.write(b"CONNECT 127.0.0.1:%d HTTP/1.1\r\n\r\n" % server.sockets[0].getsockname()[1])
+            assert b" 200 " in await reader.readuntil(b"\r\n\r\n")
+            writer.write(b"knock")
+            carried = await at_server, await heard(reader)
+            for each in (writer, server, proxy):
+                each.close()
+            await doors.close()
+            assert not connections.connections
+            return carried
+
+    assert asyncio.run(run()) == ((b"", b"") if off_limits else (b"knock", b"hello"))
+    assert caplog.text.count("Cut a tunnel") == off_limits
