@@ -137,13 +137,13 @@ class Story:
 
     async def _write(self, exchange: Exchange, bound: Bound, governed: Governed) -> Reply:
         rule_of = dict(governed)
-        writes = [(a, r, rule_of.get(a)) for a, r in bound if a.kind.changes_item and a.outcome is Outcome.PENDING]
+        writes = [(a, rule_of.get(a)) for a, _ in bound if a.kind.changes_item and a.outcome is Outcome.PENDING]
         if governed and exchange.call.shape is Shape.TRANSACTION:
             await self.admission.read_checked(exchange, governed)
         holds = await self.lagging.snapshot(exchange, writes)
         ticket = None
         try:
-            for action, _, _ in writes:
+            for action, _ in writes:
                 _work_out_result(exchange, action)
                 if exchange.pace:
                     await exchange.pace.give_way()

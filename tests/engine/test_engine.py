@@ -129,3 +129,11 @@ def test_a_pause_is_logged_and_stops_the_reads_for_expectations_too(caplog):
     backend.run("PutItem", **PUT)
     assert backend.reads == ["DescribeTable", "GetItem"]
     assert [record.change for record in caplog.records] == ["pause"]
+
+
+def test_a_bug_in_the_capacity_model_leaves_no_write_held(monkeypatch):
+    backend = upstream({"lag": [{"delay": "1s"}], "capacity": [{}]})
+    monkeypatch.setattr(backend.engine.admission, "settle", lambda *_: 1 / 0)
+    assert backend.run("PutItem", **PUT).reply.status == 200
+    backend.engine.clock.advance(1)
+    assert sum(view.held_writes for view in backend.engine.lagging.status()) == 0

@@ -11,6 +11,7 @@ SMALL_LIMITS = {
     "history.MOST_TICKS": 20,
     "history.EXACT_TICKS": 5,
     "findings.suspicion.MOST_SUSPECTS": 50,
+    "findings.suspicion.MOST_NOTED_SUSPECTS": 50,
     "findings.double_apply.MOST_LOST": 50,
     "findings.double_apply.MOST_ANSWERED": 50,
     "findings.duplicate_unique.MOST_CLAIMS": 50,

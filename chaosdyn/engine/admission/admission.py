@@ -27,7 +27,7 @@ from chaosdyn.policy.rulebook import RuleBook
 # For each action: its account, what was taken, its turns in the index queues, and the drains before then.
 type Ticket = list[tuple[Action, Account, list[Draw], dict[str, float] | None, int]]
 
-_TOKENS_KEPT = 10_000
+_TOKENS_KEPT = 2000  # with their items' sizes; an older replay pays the minimum
 
 
 class Admission:

@@ -22,7 +22,7 @@ from chaosdyn.engine.lagging.table_lag import TableLag
 from chaosdyn.lag.log import WriteLog
 from chaosdyn.policy.capacity_rule import CapacityRule
 from chaosdyn.policy.rule import glob_matches
-from chaosdyn.policy.rulebook import NO_RULES, RuleBook, TableRules
+from chaosdyn.policy.rulebook import NO_RULES, RuleBook
 
 type Holds = list[Write]
 
@@ -49,13 +49,13 @@ class Lagging:
     def released_early(self) -> int:
         return self._log.released_early
 
-    async def snapshot(self, exchange: Exchange, writes: list[tuple[Action, TableRules, CapacityRule | None]]) -> Holds:
+    async def snapshot(self, exchange: Exchange, writes: list[tuple[Action, CapacityRule | None]]) -> Holds:
         """Before writes are sent: sets `before` on those that need it, and holds them until `settle`."""
         holds: Holds = []
         wanted: Holds = []
         rulebook = self._rulebook
         try:
-            for action, _, capacity in writes:
+            for action, capacity in writes:
                 assert action.table is not None
                 assert action.key is not None
                 # Rules may have been removed, and all released, while the call waited for its tables' schemas.

@@ -15,6 +15,7 @@ from chaosdyn.observe.labels import Labels
 from chaosdyn.observe.tally import Series
 
 MOST_SUSPECTS = 20_000
+MOST_NOTED_SUSPECTS = 4000  # where they can't fail a run, so that forgetting one only lowers a count
 MOST_GROUPS = 1000
 
 
@@ -60,7 +61,8 @@ class SuspiciousChecker[E](Checker):
         group.opened = now
         group.members[key] = evidence
         self.suspects[key] = group
-        if len(self.suspects) > MOST_SUSPECTS or len(self._groups) > MOST_GROUPS:
+        most = MOST_SUSPECTS if self._can_fail() else MOST_NOTED_SUSPECTS
+        if len(self.suspects) > most or len(self._groups) > MOST_GROUPS:
             self._give_up_oldest(now)
 
     def clear(self, key: Hashable) -> E | None:
@@ -106,6 +108,9 @@ class SuspiciousChecker[E](Checker):
         if not self.suspects:
             self.last_due = 0.0
         return records
+
+    def _can_fail(self) -> bool:
+        return self.severity == "failure" or bool(self.docket.rulebook.policy.expect.promote)
 
     def _give_up_oldest(self, now: float) -> None:
         group = next(iter(self._groups))
