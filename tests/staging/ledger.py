@@ -63,7 +63,7 @@ class Ledger:
         if signature != _signature(request, signed.split(";"), credentials):
             return error("InvalidSignatureException")
         operation, params = request.headers["X-Amz-Target"].partition(".")[2], json.loads(request.body)
-        if operation in ("DescribeTable", "GetItem", "BatchGetItem", "Query"):
+        if operation in ("DescribeTable", "GetItem", "BatchGetItem", "Query", "Scan"):
             return ok(json.dumps(self._read(operation, params)).encode())
         return self._write(operation, writes_in(operation, params), key_id)
 
@@ -78,7 +78,7 @@ class Ledger:
             return {"Item": items[0]} if items else {}
         if operation == "BatchGetItem":
             return {"Responses": {table: found(table, part["Keys"]) for table, part in params["RequestItems"].items()}}
-        return {"Items": [], "Count": 0, "ScannedCount": 0}  # only the check at start queries
+        return {"Items": [], "Count": 0, "ScannedCount": 0}  # only the check at start reads pages
 
     def _write(self, operation, writes, key_id):
         """Now and then it misbehaves as DynamoDB may. A hang-up is what would tempt a proxy to send again."""
