@@ -13,6 +13,7 @@ from benchmarks.rig import nginx, proxies
 from benchmarks.rig.figures import require, resident_mb, show
 from benchmarks.rig.orders import QUERY, REPLIES, TABLE, order
 from benchmarks.rig.wrk import load
+from tests.support.isolation import isolate
 from tests.support.tables import item
 
 WRITES, TARGET_MB = 100_000, 300
@@ -24,7 +25,7 @@ def untouched_page(proxy):
 
 
 def main():
-    proxies.isolate()
+    isolate()
     blob = item(note=b64encode(Random(0).randbytes(720)).decode())
     replies = REPLIES | {"own GetItem": {"Item": order(0) | blob}}
     policy = {"lag": [{"table": TABLE, "delay": "1h"}], "capacity": [{"table": TABLE, "scale": 1000}]}

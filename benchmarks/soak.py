@@ -22,6 +22,7 @@ from benchmarks.rig import nginx, proxies
 from benchmarks.rig.client import Client
 from benchmarks.rig.figures import require, resident_mb, show
 from benchmarks.rig.orders import QUERY, REPLIES, TABLE, order
+from tests.support.isolation import isolate
 from tests.support.tables import item
 
 HELD_WRITES, MOST_MB = 100_000, 300
@@ -125,7 +126,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--minutes", type=float, default=10, help="the length of the mixed load")
     seconds = parser.parse_args().minutes * 60
-    proxies.isolate()
+    isolate()
     with (
         TemporaryDirectory() as journal,
         nginx.canned_backend(_REPLIES) as backend,

@@ -26,6 +26,7 @@ from benchmarks.rig.figures import cpu_seconds, require, show
 from benchmarks.rig.orders import GETS, PUTS, QUERY, REPLIES, TABLE
 from benchmarks.rig.wrk import load
 from tests.support.certificates import loopback_certificate
+from tests.support.isolation import isolate
 from tests.support.processes import wait_until
 
 ROWS = (
@@ -203,7 +204,7 @@ def main():
     arguments = parser.parse_args()
     if unknown := set(arguments.rows) - set(ROWS):
         parser.error(f"no such row: {min(unknown)}")
-    proxies.isolate()
+    isolate()
     with TemporaryDirectory() as directory, nginx.canned_backend(REPLIES) as backend:
         bench = Bench(backend, directory, arguments.seconds)
         for row in arguments.rows or ROWS:

@@ -23,6 +23,7 @@ from chaosdyn.policy.schema import Policy
 from chaosdyn.proxy.messages import Peer, Request
 from chaosdyn.proxy.service import Service
 from chaosdyn.proxy.settings import Settings
+from tests.support.isolation import isolate
 from tests.support.proxy import DOORS
 
 SECONDS = 0.1
@@ -131,7 +132,7 @@ async def main(words):
     def chosen(names):
         return [name for name in names if not words or any(word.lower() in name.lower() for word in words)]
 
-    proxies.isolate()
+    isolate()
     with ExitStack() as stack:
         backend, answer_with = stack.enter_context(nginx.file_backend())
         doors = [stack.enter_context(proxies.chaosdyn("--upstream", backend, "--door", door)) for door in DOORS]

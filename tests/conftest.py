@@ -1,6 +1,5 @@
 """Backends and proxies start when first needed, and are shared by the tests of one worker."""
 
-import os
 from contextlib import ExitStack
 from functools import cache
 
@@ -8,22 +7,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.backends import backend
+from tests.support.isolation import isolate
 from tests.support.proxy import DOORS, serving
 
-# Nothing may reach AWS, whatever the machine is set up for.
-for name in [
-    name for name in os.environ if name.upper().startswith(("AWS_", "CHAOSDYN_", "HTTP_PROXY", "HTTPS_PROXY"))
-]:
-    del os.environ[name]
-os.environ.update(
-    AWS_ACCESS_KEY_ID="testing",
-    AWS_SECRET_ACCESS_KEY="testing",
-    AWS_DEFAULT_REGION="us-east-1",
-    AWS_REGION="us-east-1",
-    AWS_EC2_METADATA_DISABLED="true",
-    AWS_CONFIG_FILE=os.devnull,
-    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
-)
+isolate()
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

@@ -55,6 +55,12 @@ class Call:
         except MALFORMED:
             self.problem = "malformed_request"
 
+    @property
+    def token(self) -> str | None:
+        """A transaction's ClientRequestToken, if it has one that DynamoDB would accept."""
+        token = self.params.get("ClientRequestToken")
+        return token if isinstance(token, str) and len(token) <= 36 else None
+
 
 type Decoder = Callable[[Json], Iterable[Action]]
 

@@ -40,6 +40,7 @@ async def bind(exchange: Exchange, rulebook: RuleBook, schemas: Schemas) -> Boun
         except Unmodelled as error:
             exchange.unmodelled(action.table_name, error.cause)
         else:
+            # Looked up again, as the rules may have changed while the table was described.
             bound.append((action, rulebook.for_table(action.table_name) or NO_RULES))
     if call.shape is not Shape.SINGLE and _repeats_an_item(exchange, bound):
         exchange.unmodelled(bound[0][0].table_name, "repeated_key")

@@ -8,7 +8,6 @@ from typing import Literal
 from chaosdyn.dynamo.actions import Outcome
 from chaosdyn.dynamo.calls import Call
 from chaosdyn.dynamo.replies import DROPPED, Reply, server_error, unavailable
-from chaosdyn.dynamo.schema import Table
 from chaosdyn.engine.clock import Clock
 from chaosdyn.engine.events import Change, ChangeKind, Event, Observer
 from chaosdyn.engine.exchange import Exchange
@@ -58,12 +57,6 @@ class Engine:
 
     def subscribe(self, observer: Observer) -> None:
         self._observers.append(observer)
-
-    def tables(self) -> list[Table]:
-        return self._story.schemas.tables()
-
-    async def handle(self, call: Call, upstream: Upstream) -> Reply:
-        return (await self.run(call, upstream)).reply
 
     async def run(self, call: Call, upstream: Upstream) -> Event:
         """Backend trouble comes back as a retryable error. The reply may be DROPPED."""

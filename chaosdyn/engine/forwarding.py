@@ -44,7 +44,7 @@ class Forwarding:
         self._clock = clock
 
     def notice_replay(self, exchange: Exchange) -> None:
-        token = _token(exchange)
+        token = exchange.call.token
         exchange.event.replayed = token is not None and self.tokens.knows(token, self._clock.now())
 
     async def send(self, exchange: Exchange) -> Reply:
@@ -54,7 +54,7 @@ class Forwarding:
         if call.shape is Shape.BATCH and (withheld := [a for a in sent if a.outcome is not Outcome.PENDING]):
             sent = [action for action in sent if action.outcome is Outcome.PENDING]
             body = partial.body_with_only(call, sent)
-        token = _token(exchange) if call.shape is Shape.TRANSACTION and not event.replayed else None
+        token = call.token if call.shape is Shape.TRANSACTION and not event.replayed else None
         if token is not None:
             self.tokens.remember(token, self._clock.now())
         try:
@@ -100,8 +100,3 @@ class Forwarding:
             with suppress(Unmodelled):
                 await self._schemas.describe(known_as, exchange)
         return reply
-
-
-def _token(exchange: Exchange) -> str | None:
-    token = exchange.call.params.get("ClientRequestToken")
-    return token if isinstance(token, str) and len(token) <= 36 else None

@@ -36,9 +36,6 @@ class Schemas:
         self._describing: dict[Reference, asyncio.Event] = {}
         self._changes = 0
 
-    def tables(self) -> list[Table]:
-        return list({known.table.identity: known.table for known in self._known.values()}.values())
-
     def cached(self, reference: Reference) -> Table | None:
         known = self._known.get(reference)
         return None if known is None else known.table

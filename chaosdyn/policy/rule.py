@@ -6,7 +6,6 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, StringConstraints
 
-from chaosdyn.dynamo.actions import Action
 from chaosdyn.policy.model import Model
 
 
@@ -36,12 +35,6 @@ class Rule(Model):
 
     def admits(self, client: str) -> bool:
         return self.client is None or glob_matches(self.client, client)
-
-    def covers(self, action: Action, client: str) -> bool:
-        """For an action on a table that the rule matches. Raises Unmodelled."""
-        if not self.admits(client):
-            return False
-        return self.key_prefix is None or (action.partition_text() or "").startswith(self.key_prefix)
 
     def describe(self) -> str:
         """What the rule will do, in a sentence or two."""

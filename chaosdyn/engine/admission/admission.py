@@ -122,7 +122,7 @@ class Admission:
             account.model.refund(draws, WRITE)
             if cancelled or outcome is Outcome.CONDITION_FAILED:
                 self._charge(account, action, WRITE, units_unwritten(action, transactional))
-        if transactional and ticket and (token := _token(exchange)):
+        if transactional and ticket and (token := exchange.call.token):
             self._replay_sizes[token] = [item_size(action.after or {}) for action, *_ in ticket]
 
     async def charge_reads(self, exchange: Exchange, governed: Governed, reply: Reply) -> None:
@@ -147,7 +147,7 @@ class Admission:
 
     def charge_replay(self, exchange: Exchange, governed: Governed) -> None:
         """A replayed transaction is never throttled, and pays only to read its items."""
-        sizes = iter(self._replay_sizes.get(_token(exchange), ()))
+        sizes = iter(self._replay_sizes.get(exchange.call.token or "", ()))
         for action, rule in governed:
             exchange.matched(rule)
             units = read_units(next(sizes, 0), consistent=True, transactional=True)
@@ -204,10 +204,6 @@ class Admission:
 
 def _is_divisible(exchange: Exchange) -> bool:
     return exchange.call.shape is Shape.BATCH and exchange.upstream.can_edit
-
-
-def _token(exchange: Exchange) -> str:
-    return str(exchange.call.params.get("ClientRequestToken") or "")[:36]
 
 
 def _throttle(exchange: Exchange, action: Action, account: Account, limit: Limit) -> None:
